@@ -1,0 +1,49 @@
+//! The boot record: the kernel's command line, which travels as the image's ramdisk.
+//!
+//! It is UTF-8 text. Each entry is one letter for its kind, a value, and a NUL.
+
+use core::fmt;
+
+/// The most bytes of arguments and environment.
+pub const MAX_BYTES: usize = 128 * 1024;
+
+/// One entry of the boot record. No text in it may hold a NUL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry<'a> {
+    /// The next argument. The first is the program's name.
+    Arg(&'a str),
+    /// `KEY=VALUE`. A later entry overrides an earlier one.
+    Env(&'a str),
+    /// The run must be repeatable, and takes all its randomness from this number.
+    Seed(u64),
+    /// The `burrow` command is listening, so the console speaks [`crate::wire`], not plain text.
+    Hosted,
+    /// Print the boot log.
+    Verbose,
+}
+
+impl fmt::Display for Entry<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Arg(text) => write!(f, "a{text}\0"),
+            Self::Env(text) => write!(f, "e{text}\0"),
+            Self::Seed(seed) => write!(f, "s{seed}\0"),
+            Self::Hosted => f.write_str("h\0"),
+            Self::Verbose => f.write_str("v\0"),
+        }
+    }
+}
+
+/// Reads back what [`Entry`]'s `Display` wrote.
+pub fn entries(record: &str) -> impl Iterator<Item = Entry<'_>> {
+    record.split_terminator('\0').filter_map(|entry| {
+        Some(match entry.split_at_checked(1)? {
+            ("a", text) => Entry::Arg(text),
+            ("e", text) => Entry::Env(text),
+            ("s", seed) => Entry::Seed(seed.parse().ok()?),
+            ("h", _) => Entry::Hosted,
+            ("v", _) => Entry::Verbose,
+            _ => return None,
+        })
+    })
+}

@@ -1,0 +1,166 @@
+//! The scheduler's events, as the kernel records them and the host reads them.
+//!
+//! All cores append to one buffer, so its order is the order of events. An event that hands
+//! something over is recorded before the hand-over, and one that takes something, after.
+
+/// Where and when an event happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// Nanoseconds since boot.
+    pub time: u64,
+    pub core: u8,
+    /// The M on that core. An idle core that serves an interrupt has none.
+    pub m: Option<u32>,
+    /// The P which that M holds.
+    pub p: Option<u16>,
+}
+
+/// Something that the scheduler did. Goroutines go by their ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event<'a> {
+    /// GOMAXPROCS is now `count`. This is the first event, and new Ps begin idle.
+    Procs { count: u16 },
+    /// The core starts to run this M.
+    CoreEnter,
+    /// The core stops running this M, which sleeps or waits for its turn.
+    CoreLeave,
+    /// M `m` is given P `p` and woken, or created. It records `ProcStart` when it gets a core.
+    Wake { m: u32, p: u16 },
+    /// This M starts to use `p`.
+    ProcStart { p: u16 },
+    /// M `m` loses `p`. Only for [`Release::Removed`] can `m` be another M than this one, and
+    /// then it may still have a goroutine, or may not have recorded its `ProcStart` yet.
+    ProcStop { p: u16, m: u32, why: Release },
+    /// `g` is new and runnable. `parent` is 0 if the runtime made it. `name` may be empty.
+    Create {
+        g: u64,
+        parent: u64,
+        name: &'a str,
+        file: &'a str,
+        line: u32,
+    },
+    /// `g` moves to `queue`, leaving any queue that it was in.
+    Enqueue { g: u64, queue: Queue },
+    /// This P's ring was full. `Enqueue` events for the `count` goroutines follow.
+    Overflow { count: u32 },
+    /// This P took `count` goroutines. `Enqueue` events follow for all but the one it runs.
+    Steal { victim: u16, count: u32 },
+    /// `g` leaves its queue and runs on this M and P.
+    Run { g: u64, from: Source },
+    /// `g` stops and stays runnable.
+    Stop { g: u64, why: Stop },
+    /// `g` parks. Inside a blocking call it may have no P, and it records no `SyscallExit`.
+    Park { g: u64, reason: WaitReason },
+    /// `g` is runnable again.
+    Ready { g: u64 },
+    /// `g` has ended.
+    Exit { g: u64 },
+    /// `g` starts a blocking call, or goes on with one in which it had parked.
+    SyscallEnter { g: u64 },
+    /// `g` is back from its call. A `ProcStart` came just before if it took a P.
+    SyscallExit { g: u64, how: Return },
+}
+
+/// A place where runnable goroutines wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    /// The `runnext` slot of a P.
+    Next(u16),
+    /// The tail of a P's ring.
+    Local(u16),
+    /// The tail of the global queue.
+    Global,
+    /// The head of the global queue.
+    GlobalFront,
+}
+
+/// The step of the search order that found a goroutine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The global queue's turn on every 61st tick.
+    GlobalTurn,
+    Next,
+    Local,
+    GlobalBatch,
+    Stolen,
+}
+
+/// Why a runnable goroutine stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Yielded,
+    /// Its slice ran out.
+    Preempted,
+    /// A timer or a device woke another goroutine.
+    Displaced,
+    /// `gomaxprocs` removed its P.
+    LostProc,
+}
+
+/// Why an M lost its P.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    /// It found no work.
+    Idle,
+    /// sysmon took it during a long call.
+    Retaken,
+    /// It went to sleep inside a call.
+    Blocked,
+    /// `gomaxprocs` removed the P.
+    Removed,
+}
+
+/// How a goroutine came back from a blocking call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Return {
+    /// The call was short and its M still has the P.
+    Kept,
+    OldProc,
+    IdleProc,
+    /// No P was free: the goroutine is runnable and goes to the global queue.
+    Queued,
+}
+
+/// What a parked goroutine waits for. Go: `waitReason`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitReason {
+    ChanReceive,
+    ChanSend,
+    ChanReceiveNil,
+    Select,
+    SelectNoCases,
+    Sleep,
+    Io,
+    Mutex,
+    RwLockRead,
+    RwLockWrite,
+    Condvar,
+    WaitGroup,
+    Once,
+    Join,
+    /// The program is ending, and another goroutine has the last word.
+    Exiting,
+}
+
+impl WaitReason {
+    /// The words that a dump shows, which are Go's where Go has them.
+    pub const fn text(self) -> &'static str {
+        match self {
+            Self::ChanReceive => "chan receive",
+            Self::ChanSend => "chan send",
+            Self::ChanReceiveNil => "chan receive (nil chan)",
+            Self::Select => "select",
+            Self::SelectNoCases => "select (no cases)",
+            Self::Sleep => "sleep",
+            Self::Io => "IO wait",
+            Self::Mutex => "sync.Mutex.Lock",
+            Self::RwLockRead => "sync.RWMutex.RLock",
+            Self::RwLockWrite => "sync.RWMutex.Lock",
+            Self::Condvar => "sync.Cond.Wait",
+            Self::WaitGroup => "sync.WaitGroup.Wait",
+            Self::Once => "sync.Once.Do",
+            Self::Join => "join",
+            Self::Exiting => "exiting",
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The console protocol: several streams on one serial line (COM1), in the order written.
+//!
+//! Whatever comes before [`HELLO`] is the firmware's. After it, [`ESCAPE`] and a tag switch the
+//! stream or carry a message. Escapes, unlike lengths, survive a core that is stopped mid-write.
+
+/// The kernel's first bytes. The stream is [`STDOUT`] after them.
+pub const HELLO: &[u8] = b"\xffburrow\xff";
+
+/// Starts a tag, in both directions. UTF-8 never holds it; twice in a row it stands for itself.
+pub const ESCAPE: u8 = 0xff;
+
+/// What follows is standard output.
+pub const STDOUT: u8 = b'o';
+/// What follows is standard error.
+pub const STDERR: u8 = b'e';
+/// What follows is a backtrace for standard error: a code address on each line, as `\t0x1234`.
+pub const BACKTRACE: u8 = b'b';
+/// The program has ended. The next byte is its exit status, unescaped.
+pub const EXIT: u8 = b'x';
+/// The program waits for standard input. The host answers each request once: with at most
+/// [`MAX_INPUT`] bytes and then [`INPUT_DONE`]. An answer with no bytes is the end of input.
+pub const WANT_INPUT: u8 = b'i';
+/// From the host: this answer to [`WANT_INPUT`] is complete.
+pub const INPUT_DONE: u8 = b'd';
+/// The most bytes, before escaping, in one answer to [`WANT_INPUT`].
+pub const MAX_INPUT: usize = 4096;
+
+/// The port of QEMU's `isa-debug-exit` device. Writing `v` makes QEMU exit with `2 * v + 1`.
+pub const EXIT_PORT: u16 = 0xf4;
+/// Written to [`EXIT_PORT`] for status 0. QEMU exits with 33, which it never does by itself.
+pub const EXIT_SUCCESS: u8 = 0x10;
+/// Written to [`EXIT_PORT`] for any other status. QEMU exits with 35.
+pub const EXIT_FAILURE: u8 = 0x11;
