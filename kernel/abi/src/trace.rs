@@ -3,8 +3,14 @@
 //! All cores append to one buffer, so its order is the order of events. An event that hands
 //! something over is recorded before the hand-over, and one that takes something, after.
 
+use serde::{Deserialize, Serialize};
+
+mod buffer;
+
+pub use buffer::{BUFFER_BYTES, Damaged, Reader, Recorder};
+
 /// Where and when an event happened.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     /// Nanoseconds since boot.
     pub time: u64,
@@ -16,7 +22,7 @@ pub struct Origin {
 }
 
 /// Something that the scheduler did. Goroutines go by their ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event<'a> {
     /// GOMAXPROCS is now `count`. This is the first event, and new Ps begin idle.
     Procs { count: u16 },
@@ -62,7 +68,7 @@ pub enum Event<'a> {
 }
 
 /// A place where runnable goroutines wait.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Queue {
     /// The `runnext` slot of a P.
     Next(u16),
@@ -75,7 +81,7 @@ pub enum Queue {
 }
 
 /// The step of the search order that found a goroutine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Source {
     /// The global queue's turn on every 61st tick.
     GlobalTurn,
@@ -86,7 +92,7 @@ pub enum Source {
 }
 
 /// Why a runnable goroutine stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stop {
     Yielded,
     /// Its slice ran out.
@@ -98,7 +104,7 @@ pub enum Stop {
 }
 
 /// Why an M lost its P.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Release {
     /// It found no work.
     Idle,
@@ -111,7 +117,7 @@ pub enum Release {
 }
 
 /// How a goroutine came back from a blocking call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Return {
     /// The call was short and its M still has the P.
     Kept,
@@ -122,7 +128,7 @@ pub enum Return {
 }
 
 /// What a parked goroutine waits for. Go: `waitReason`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WaitReason {
     ChanReceive,
     ChanSend,
