@@ -65,6 +65,8 @@ pub enum Event<'a> {
     SyscallEnter { g: u64 },
     /// `g` is back from its call. A `ProcStart` came just before if it took a P.
     SyscallExit { g: u64, how: Return },
+    /// The program ends: by exit, crash or timeout. It gives the last slices their length.
+    End,
 }
 
 /// A place where runnable goroutines wait.
