@@ -1,0 +1,133 @@
+//! The command line.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use burrow_abi::MAX_CORES;
+use clap::{Args, Parser, Subcommand};
+
+use crate::qemu::{Accelerator, Firmware, Memory};
+
+/// Go's concurrency runtime as an x86_64 unikernel. With no command, boots the tour.
+#[derive(Parser)]
+#[command(name = "burrow", version, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build a program and boot it in QEMU
+    Run(RunOptions),
+    /// Write a raw disk image that any QEMU boots
+    Build(BuildOptions),
+    /// Check programs with clippy
+    Clippy(ClippyOptions),
+}
+
+impl Command {
+    /// What a bare `burrow` does.
+    pub fn tour() -> Self {
+        Self::Run(RunOptions::parse_from(["run", "tour"]))
+    }
+}
+
+/// What goes on a disk image.
+#[derive(Args)]
+pub struct ImageOptions {
+    /// A .rs file, a package folder, or an example's name
+    pub program: PathBuf,
+    /// Set an environment variable in the guest (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_variable)]
+    pub env: Vec<String>,
+    /// Boot by UEFI, not BIOS
+    #[arg(long)]
+    pub uefi: bool,
+    /// Show the boot log
+    #[arg(short, long)]
+    pub verbose: bool,
+    /// The program's arguments
+    #[arg(last = true)]
+    pub args: Vec<String>,
+}
+
+impl ImageOptions {
+    pub fn firmware(&self) -> Firmware {
+        if self.uefi {
+            Firmware::Uefi
+        } else {
+            Firmware::Bios
+        }
+    }
+}
+
+#[derive(Parser)]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub image: ImageOptions,
+    /// The number of cores
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = parse_cores)]
+    pub cpus: usize,
+    /// The guest's memory, such as 512M or 2G
+    #[arg(long, value_name = "SIZE", default_value = "2G")]
+    pub memory: Memory,
+    /// Stop the guest after this long, and exit with 124
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub timeout: Option<Duration>,
+    /// How QEMU runs the guest [default: kvm where it works, else tcg]
+    #[arg(long)]
+    pub accel: Option<Accelerator>,
+    /// Run repeatably, on virtual time, with all randomness taken from N
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Attach a raw disk image (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub disk: Vec<PathBuf>,
+    /// Record the scheduler's events, as a page (.html) or for `go tool trace` (.trace)
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Pass one more argument to QEMU (repeatable)
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub qemu_arg: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct BuildOptions {
+    #[command(flatten)]
+    pub image: ImageOptions,
+    /// Where to write the image
+    #[arg(short, long, value_name = "IMAGE")]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct ClippyOptions {
+    /// .rs files, package folders, or examples' names
+    #[arg(required = true)]
+    pub programs: Vec<PathBuf>,
+    /// Clippy's own arguments, such as `-D warnings`
+    #[arg(last = true)]
+    pub args: Vec<OsString>,
+}
+
+pub fn parse_cores(text: &str) -> Result<usize, String> {
+    text.parse()
+        .ok()
+        .filter(|cores| (1..=MAX_CORES).contains(cores))
+        .ok_or(format!("Burrow runs on 1 to {MAX_CORES} cores"))
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a number of seconds above 0")
+}
+
+fn parse_variable(text: &str) -> Result<String, &'static str> {
+    match text.split_once('=') {
+        Some((key, _)) if !key.is_empty() => Ok(text.to_owned()),
+        _ => Err("expected KEY=VALUE"),
+    }
+}

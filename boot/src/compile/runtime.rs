@@ -1,0 +1,140 @@
+//! The libraries that single-file programs link against: `core`, `alloc`, `burrow` and a few more.
+//!
+//! Cargo builds them in one folder for all checkouts, so that `core` is compiled once. The result
+//! is copied to a cache entry, where the next build of the kernel cannot disturb it.
+
+use std::{fs, path::Path, process::Command};
+
+use anyhow::Result;
+
+use super::cargo;
+use crate::{
+    cache::{Entry, Key, Shelf, Workshop},
+    sources::{self, Tree},
+    toolchain::{self, Toolchain},
+};
+
+/// The crates besides `burrow` that a single-file program can use, and how cargo gets them.
+const EXTRA_CRATES: [(&str, &str); 2] = [
+    (
+        "embedded-io",
+        r#"{ version = "0.7", features = ["alloc"] }"#,
+    ),
+    (
+        "httparse",
+        r#"{ version = "=1.10.1", default-features = false }"#,
+    ),
+];
+
+const RUNTIMES: Shelf = Shelf {
+    name: "kernel",
+    budget_mib: 1024,
+};
+const WORKSHOP_BUDGET_MIB: u64 = 2048;
+const TARGET_SPEC: &str = "x86_64-burrow.json";
+
+/// The built libraries.
+pub struct Runtime(Entry);
+
+/// The kernel's source changed while it was being compiled.
+#[derive(Debug)]
+struct Edited;
+
+impl std::fmt::Display for Edited {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the kernel changed during the build")
+    }
+}
+
+impl Runtime {
+    /// The libraries for the kernel in `tree` as it is now, which are built if need be.
+    pub fn get(tree: &Tree) -> Result<Self> {
+        loop {
+            let key = key(tree)?;
+            match RUNTIMES.get(&key, |entry| build(tree, &key, entry)) {
+                Err(error) if error.is::<Edited>() => {}
+                result => return result.map(Self),
+            }
+        }
+    }
+
+    /// Names these very files.
+    pub fn key(&self) -> Key {
+        Key::default().with_path(self.0.path())
+    }
+
+    /// Gives a call of rustc the target and the libraries.
+    pub fn link(&self, rustc: &mut Command) {
+        let folder = self.0.path();
+        rustc
+            .args(["-Zunstable-options", "--target"])
+            .arg(folder.join(TARGET_SPEC));
+        rustc.arg("-L").arg(folder).arg("--extern=burrow");
+        rustc.args(EXTRA_CRATES.map(|(name, _)| format!("--extern={}", name.replace('-', "_"))));
+    }
+}
+
+fn key(tree: &Tree) -> Result<Key> {
+    let key = sources::folder_key(&tree.kernel())?.with(toolchain::VERSION);
+    Ok(key.with(manifest(tree)?).with(cargo::FLAGS.concat()))
+}
+
+/// A package that does nothing but depend on the libraries.
+fn manifest(tree: &Tree) -> Result<String> {
+    // A JSON string is also a TOML string.
+    let kernel = serde_json::to_string(&tree.kernel())?;
+    let extras = EXTRA_CRATES
+        .map(|(name, source)| format!("{name} = {source}\n"))
+        .concat();
+    Ok(format!(
+        "[workspace]\n\
+         [package]\nname = \"burrow-libraries\"\nedition = \"2024\"\n\
+         [lib]\npath = \"lib.rs\"\n\
+         [dependencies]\nburrow = {{ path = {kernel} }}\n{extras}"
+    ))
+}
+
+fn build(tree: &Tree, expected: &Key, entry: &Path) -> Result<()> {
+    let toolchain = Toolchain::find()?;
+    let workshop = Workshop::enter("cargo", WORKSHOP_BUDGET_MIB)?;
+    let package = &workshop.path;
+    fs::write(package.join("Cargo.toml"), manifest(tree)?)?;
+    fs::write(package.join("lib.rs"), "#![no_std]\n")?;
+    fs::write(
+        package.join("Cargo.lock"),
+        fs::read(tree.kernel().join("Cargo.lock"))?,
+    )?;
+
+    // Cargo knows a target by its path, so equal specs must have equal paths.
+    let spec = fs::read(tree.target_spec())?;
+    let spec_folder = package.join(Key::default().with(&spec).name());
+    let spec_path = spec_folder.join(TARGET_SPEC);
+    if !spec_path.exists() {
+        fs::create_dir_all(&spec_folder)?;
+        fs::write(&spec_path, &spec)?;
+    }
+    fs::write(entry.join(TARGET_SPEC), &spec)?;
+
+    eprintln!("burrow: building the kernel in {}", tree.kernel().display());
+    let mut command = cargo::command(&toolchain, "build", package, &spec_path)?;
+    command.args(["--target-dir", "target"]);
+    for cargo::Artifact {
+        target, filenames, ..
+    } in cargo::build(command)?
+    {
+        let is_macro = target.kind == ["proc-macro"];
+        for file in filenames {
+            let is_guest_library = file
+                .extension()
+                .is_some_and(|extension| extension == "rlib")
+                && file.iter().any(|part| part == "x86_64-burrow");
+            if (is_macro || is_guest_library) && target.name != "burrow_libraries" {
+                fs::copy(&file, entry.join(file.file_name().unwrap_or_default()))?;
+            }
+        }
+    }
+    if key(tree)?.name() != expected.name() {
+        anyhow::bail!(Edited);
+    }
+    Ok(())
+}

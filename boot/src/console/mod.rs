@@ -1,0 +1,110 @@
+//! Joins the guest's console to this process's standard streams.
+
+mod decode;
+
+use std::{
+    io::{self, Read, Write},
+    process::ChildStdin,
+    sync::mpsc::{self, Receiver, Sender},
+    thread,
+};
+
+use anyhow::{Result, bail};
+use burrow_abi::wire;
+use tempfile::TempPath;
+
+pub use decode::{Decoder, Message, Stream};
+
+/// What the console told about a run.
+#[derive(Default)]
+pub struct Report {
+    pub kernel_started: bool,
+    pub status: Option<u8>,
+}
+
+pub struct Console {
+    /// Whether to show what the firmware writes.
+    pub verbose: bool,
+    /// The boot disk, which is deleted once QEMU has it open, in case this process is killed.
+    pub image: Option<TempPath>,
+}
+
+impl Console {
+    /// Relays the guest's streams until QEMU ends.
+    pub fn relay(mut self, output: Receiver<Vec<u8>>, input: ChildStdin) -> Result<Report> {
+        let requests = serve_input(input);
+        let mut decoder = Decoder::new();
+        let mut report = Report::default();
+        let mut bootloader_panicked = false;
+        let mut handle = |message| -> Result<()> {
+            match message {
+                Message::Hello => {
+                    report.kernel_started = true;
+                    self.image = None;
+                }
+                Message::Text(Stream::Stdout, text) => {
+                    let mut stdout = io::stdout().lock();
+                    stdout.write_all(&text)?;
+                    stdout.flush()?;
+                }
+                Message::Text(Stream::Stderr, text) => io::stderr().write_all(&text)?,
+                Message::Text(Stream::Backtrace, line) => print_frame(&line)?,
+                Message::Text(Stream::Firmware, line) => {
+                    let line = String::from_utf8_lossy(&line);
+                    if self.verbose {
+                        // OVMF clears the screen and moves the cursor.
+                        writeln!(
+                            io::stderr(),
+                            "{}",
+                            strip_ansi_escapes::strip_str(line.trim_end())
+                        )?;
+                    }
+                    // A panic's message is on the line after its place. The bootloader then halts.
+                    if bootloader_panicked {
+                        bail!(
+                            "the bootloader failed, most likely for lack of --memory: {}",
+                            line.trim()
+                        );
+                    }
+                    bootloader_panicked = line.contains("panicked at");
+                }
+                // The server is gone only if QEMU is.
+                Message::WantInput => requests.send(()).unwrap_or_default(),
+                Message::Exit(status) => report.status = Some(status),
+            }
+            Ok(())
+        };
+        for bytes in output {
+            decoder.feed(&bytes).into_iter().try_for_each(&mut handle)?;
+        }
+        decoder.take_text().map_or(Ok(()), handle)?;
+        Ok(report)
+    }
+}
+
+/// Prints one line of a backtrace.
+fn print_frame(line: &[u8]) -> io::Result<()> {
+    io::stderr().write_all(line)
+}
+
+/// Answers each request with one read of standard input, so that a program that does not ask
+/// leaves the terminal alone.
+fn serve_input(mut guest: ChildStdin) -> Sender<()> {
+    let (sender, requests) = mpsc::channel();
+    thread::spawn(move || -> io::Result<()> {
+        let mut buffer = [0; wire::MAX_INPUT];
+        for () in requests {
+            let count = io::stdin().read(&mut buffer).unwrap_or_else(|error| {
+                eprintln!("burrow: cannot read standard input: {error}");
+                0
+            });
+            let parts: Vec<_> = buffer[..count]
+                .split(|&byte| byte == wire::ESCAPE)
+                .collect();
+            guest.write_all(&parts.join(&[wire::ESCAPE; 2][..]))?;
+            guest.write_all(&[wire::ESCAPE, wire::INPUT_DONE])?;
+        }
+        Ok(())
+    });
+    sender
+}

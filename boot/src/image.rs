@@ -1,0 +1,97 @@
+//! Makes disk images, through a helper that is built on first use: see `boot/image`.
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader, Write},
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail};
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::{
+    cache::{Entry, Shelf},
+    qemu::Firmware,
+    sources,
+    toolchain::{self, Toolchain},
+};
+
+const BUILDERS: Shelf = Shelf {
+    name: "bootloader",
+    budget_mib: 32,
+};
+/// The helper's folder in the bundle.
+const SOURCE: &str = "image";
+const HELPER: &str = "burrow-image";
+
+/// Writes an image that boots `kernel` and hands it the boot record.
+pub fn write(firmware: Firmware, kernel: &Path, record: &str, image: &Path) -> Result<()> {
+    let helper = helper(firmware)?;
+    let mut ramdisk = NamedTempFile::new()?;
+    ramdisk.write_all(record.as_bytes())?;
+    let mut command = Command::new(helper.path().join(HELPER));
+    command
+        .arg(firmware.name())
+        .args([kernel, ramdisk.path(), image]);
+    toolchain::run(&mut command).context("cannot write the disk image")?;
+    Ok(())
+}
+
+fn helper(firmware: Firmware) -> Result<Entry> {
+    BUILDERS.get(
+        &sources::bundle_key(SOURCE).with(firmware.name()),
+        |entry| {
+            let toolchain = Toolchain::find()?;
+            toolchain.require_rust_src()?;
+            if firmware == Firmware::Bios {
+                toolchain.require_llvm_tools()?;
+            }
+            eprintln!(
+                "burrow: building the {} bootloader; this takes a minute or two, once",
+                firmware.name().to_uppercase()
+            );
+            let package = TempDir::new_in(entry)?;
+            sources::unpack(SOURCE, package.path())?;
+            let mut cargo = toolchain.command("cargo")?;
+            cargo.current_dir(&package).args([
+                "build",
+                "--release",
+                "--locked",
+                "--features",
+                firmware.name(),
+            ]);
+            run_with_brief_output(cargo.args(["--target-dir", "target"]))?;
+            fs::rename(
+                package.path().join("target/release").join(HELPER),
+                entry.join(HELPER),
+            )?;
+            Ok(())
+        },
+    )
+}
+
+/// Shows cargo's progress. Its errors go to a file, since those of `bootloader` fill 20,000 lines.
+fn run_with_brief_output(cargo: &mut Command) -> Result<()> {
+    let mut log: NamedTempFile<File> = NamedTempFile::with_prefix("burrow-bootloader-")?;
+    let mut child = cargo
+        .args(["--color", "never"])
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let mut failed = false;
+    for line in BufReader::new(child.stderr.take().expect("it is piped")).lines() {
+        let line = line?;
+        writeln!(log, "{line}")?;
+        if !failed {
+            eprintln!("{line}");
+        }
+        failed |= line.starts_with("error");
+    }
+    if !child.wait()?.success() {
+        bail!(
+            "cannot build the bootloader; the log is in {}",
+            log.keep()?.1.display()
+        );
+    }
+    Ok(())
+}

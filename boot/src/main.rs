@@ -1,0 +1,34 @@
+//! The `burrow` command: compiles a program against the kernel, puts it on a disk image, boots the
+//! image in QEMU and relays the console.
+
+mod cache;
+mod cli;
+mod compile;
+mod console;
+mod image;
+mod qemu;
+mod record;
+mod run;
+mod sources;
+mod status;
+mod toolchain;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command.unwrap_or_else(Command::tour);
+    let result = match command {
+        Command::Run(options) => run::run(&options),
+        Command::Build(options) => run::build(&options).map(|()| 0),
+        Command::Clippy(options) => compile::lint(&options).map(|()| 0),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        eprintln!("burrow: {error:#}");
+        status::of(&error)
+    }))
+}

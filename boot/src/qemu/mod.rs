@@ -1,0 +1,152 @@
+//! The virtual machine, and the QEMU command line that describes it.
+
+mod firmware;
+mod memory;
+mod process;
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::{self, File},
+    os::unix::ffi::OsStringExt,
+    path::{self, Path},
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use burrow_abi::wire::EXIT_PORT;
+use clap::ValueEnum;
+
+pub use firmware::Firmware;
+pub use memory::Memory;
+pub use process::{Ending, Guest};
+
+const QEMU: &str = "qemu-system-x86_64";
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Accelerator {
+    /// Emulation, which works everywhere
+    Tcg,
+    /// The host's own processor
+    Kvm,
+}
+
+impl Accelerator {
+    /// KVM where it is known to work. In some virtual machines `/dev/kvm` opens although the
+    /// processor offers no virtualisation, and a guest there hangs.
+    pub fn best() -> Self {
+        let processor = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let virtualises = processor
+            .split_whitespace()
+            .any(|flag| flag == "vmx" || flag == "svm");
+        if virtualises
+            && File::options()
+                .read(true)
+                .write(true)
+                .open("/dev/kvm")
+                .is_ok()
+        {
+            Self::Kvm
+        } else {
+            Self::Tcg
+        }
+    }
+}
+
+/// How the guest's time passes.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Real(Accelerator),
+    /// One instruction takes one nanosecond and the cores take turns, so a run is repeatable.
+    Virtual,
+}
+
+/// A machine with a console on standard input and output, and nothing to boot yet.
+pub struct Machine {
+    pub cpus: usize,
+    pub memory: Memory,
+    pub clock: Clock,
+    pub firmware: Firmware,
+    /// The user's own arguments, which win over ours.
+    pub extra: Vec<OsString>,
+}
+
+impl Machine {
+    /// QEMU, with no devices but the console and the exit port.
+    pub fn command(&self) -> Result<Command> {
+        let program = which::which(QEMU).ok().with_context(|| {
+            format!("{QEMU} is not on the PATH: install QEMU (Debian and Ubuntu: apt-get install qemu-system-x86)")
+        })?;
+        let mut qemu = Command::new(program);
+        qemu.args(["-nodefaults", "-no-user-config", "-no-reboot", "-M", "q35"]);
+
+        // QEMU merges or chains repeated options, so ours are left out where the user has one.
+        let mut default = |option: &str, value: &str| {
+            let is_option = |arg: &OsString| arg == option || *arg == *format!("-{option}");
+            if !self.extra.iter().any(is_option) {
+                qemu.args([option, value]);
+            }
+        };
+        default("-smp", &self.cpus.to_string());
+        default("-m", &self.memory.to_string());
+        default("-cpu", "max");
+        default("-display", "none");
+        match self.clock {
+            Clock::Real(Accelerator::Kvm) => default("-accel", "kvm"),
+            Clock::Real(Accelerator::Tcg) => default("-accel", "tcg,thread=multi"),
+            Clock::Virtual => {
+                default("-accel", "tcg,thread=single");
+                default("-icount", "shift=0,sleep=off");
+                default("-rtc", "clock=vm,base=2000-01-01");
+            }
+        }
+
+        qemu.args([
+            "-chardev",
+            "stdio,id=console,signal=off",
+            "-serial",
+            "chardev:console",
+        ]);
+        qemu.arg("-device")
+            .arg(format!("isa-debug-exit,iobase={EXIT_PORT:#x},iosize=4"));
+        qemu.args(self.firmware.qemu_args()?).args(&self.extra);
+        Ok(qemu)
+    }
+}
+
+/// Makes the machine boot from `image`.
+pub fn attach_boot_disk(qemu: &mut Command, image: &Path) -> Result<()> {
+    // The bootloader hangs without a display adapter.
+    qemu.args(["-vga", "std"]);
+    qemu.arg("-drive").arg(drive("if=none,id=boot", image)?);
+    qemu.args(["-device", "ide-hd,drive=boot,bootindex=0"]);
+    Ok(())
+}
+
+/// Adds the user's disk number `index`, which the guest knows by its serial number.
+pub fn attach_disk(qemu: &mut Command, index: usize, file: &Path) -> Result<()> {
+    qemu.arg("-drive").arg(drive(
+        &format!("if=none,id=disk{index},cache=writeback,werror=report"),
+        file,
+    )?);
+    qemu.arg("-device").arg(format!(
+        "virtio-blk-pci,drive=disk{index},serial=burrow{index},disable-legacy=on"
+    ));
+    Ok(())
+}
+
+/// The value of `-drive` for a raw file.
+fn drive(options: &str, file: &Path) -> Result<OsString> {
+    let mut value = OsString::from(format!("{options},format=raw,file="));
+    // In a relative path, QEMU would take `name:` for a protocol.
+    value.push(escape(path::absolute(file)?.as_os_str()));
+    Ok(value)
+}
+
+/// Makes `text` one value in a list of QEMU options, by doubling its commas.
+pub fn escape(text: &OsStr) -> OsString {
+    let parts: Vec<_> = text
+        .as_encoded_bytes()
+        .split(|&byte| byte == b',')
+        .collect();
+    OsString::from_vec(parts.join(&b",,"[..]))
+}

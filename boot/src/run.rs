@@ -1,0 +1,169 @@
+//! `burrow run` and `burrow build`.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::ExitStatus,
+};
+
+use anyhow::{Context, Result, bail};
+use burrow_abi::wire::{EXIT_FAILURE, EXIT_SUCCESS};
+use signal_hook::{consts::SIGPIPE, low_level::emulate_default_handler};
+use tempfile::NamedTempFile;
+
+use crate::{
+    cli::{BuildOptions, RunOptions},
+    compile::Program,
+    console::{Console, Report},
+    image,
+    qemu::{self, Accelerator, Clock, Ending, Guest, Machine},
+    record,
+    status::{self, UsageError, bail_usage},
+    trace::Capture,
+};
+
+/// Builds and boots a program, and returns the status to exit with.
+pub fn run(options: &RunOptions) -> Result<u8> {
+    // Whatever can be refused is refused before the build.
+    let program = Program::find(&options.image.program)?;
+    let record = record::hosted(&program.name, &options.image, options.seed)?;
+    let machine = machine(options)?;
+    let mut qemu = machine.command()?;
+    for (index, disk) in options.disk.iter().enumerate() {
+        if let Err(error) = fs::File::options().read(true).write(true).open(disk) {
+            bail_usage!("cannot open the disk {}: {error}", disk.display());
+        }
+        qemu::attach_disk(&mut qemu, index, disk)?;
+    }
+    let capture = options.trace.as_deref().map(Capture::new).transpose();
+    let capture = capture.map_err(|error| UsageError(format!("{error:#}")))?;
+    qemu.args(capture.iter().flat_map(Capture::qemu_args));
+
+    let executable = program.compile()?;
+    let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
+    image::write(machine.firmware, &executable.stripped(), &record, &image)?;
+    qemu::attach_boot_disk(&mut qemu, &image)?;
+
+    let console = Console {
+        verbose: options.image.verbose,
+        image: Some(image),
+    };
+    let ending = Guest::start(&mut qemu)?.watch(options.timeout, |output, input| {
+        console.relay(output, input)
+    });
+    let traced = capture.map_or(Ok(()), Capture::finish);
+    let status = match ending {
+        Ok(Ending::Exited(qemu, report)) => verdict(qemu, &report),
+        Ok(Ending::TimedOut) => {
+            eprintln!(
+                "burrow: timed out after {:?}",
+                options.timeout.unwrap_or_default()
+            );
+            Ok(status::TIMED_OUT)
+        }
+        Ok(Ending::Signalled(signal)) => die_of(signal),
+        Err(error) if is_closed_pipe(&error) => die_of(SIGPIPE),
+        Err(error) => Err(error),
+    };
+    match (status, traced) {
+        (Err(error), Err(trace_error)) => {
+            eprintln!("burrow: {trace_error:#}");
+            Err(error)
+        }
+        (status, traced) => traced.and(status),
+    }
+}
+
+/// Writes a program's disk image.
+pub fn build(options: &BuildOptions) -> Result<()> {
+    let program = Program::find(&options.image.program)?;
+    let record = record::standalone(&program.name, &options.image)?;
+    let output = &options.output;
+    if output
+        .extension()
+        .is_some_and(|extension| extension == "rs")
+    {
+        bail_usage!(
+            "-o names the image to write, and {} is a source file",
+            output.display()
+        );
+    }
+    if output.exists() && !output.is_file() {
+        bail_usage!(
+            "-o names the image to write, and {} is not a regular file",
+            output.display()
+        );
+    }
+    let executable = program.compile()?;
+
+    // The old image stays until the new one is whole.
+    let image = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(output.parent().unwrap_or(Path::new(".")))
+        .with_context(|| format!("cannot write {}", output.display()))?;
+    image::write(
+        options.image.firmware(),
+        &executable.stripped(),
+        &record,
+        image.path(),
+    )?;
+    image.persist(output)?;
+    Ok(())
+}
+
+fn machine(options: &RunOptions) -> Result<Machine> {
+    let clock = match (options.seed, options.accel) {
+        (Some(_), Some(Accelerator::Kvm)) => bail_usage!("--seed needs emulation, not --accel kvm"),
+        (Some(_), _) => Clock::Virtual,
+        (None, accelerator) => Clock::Real(accelerator.unwrap_or_else(Accelerator::best)),
+    };
+    Ok(Machine {
+        cpus: options.cpus,
+        memory: options.memory,
+        clock,
+        firmware: options.image.firmware(),
+        extra: options.qemu_arg.clone(),
+    })
+}
+
+/// The program's status, if the console and QEMU agree on it.
+fn verdict(qemu: ExitStatus, report: &Report) -> Result<u8> {
+    let exit_code = |status| {
+        2 * i32::from(if status == 0 {
+            EXIT_SUCCESS
+        } else {
+            EXIT_FAILURE
+        }) + 1
+    };
+    match (report.status, qemu.code()) {
+        (Some(status), Some(code)) if code == exit_code(status) => Ok(status),
+        (Some(status), _) => {
+            bail!("the guest reported status {status}, but QEMU ended with {qemu}")
+        }
+        // Under -no-reboot, a reset ends QEMU with 0.
+        (None, Some(0)) if report.kernel_started => {
+            bail!("the guest died without reporting a status: a triple fault, reset or power-off")
+        }
+        (None, Some(0)) => {
+            bail!("the guest reset before the kernel started, most likely for lack of --memory")
+        }
+        (None, _) if report.kernel_started => {
+            bail!("the guest reported no status, and QEMU ended with {qemu}")
+        }
+        (None, _) => bail!("QEMU failed ({qemu})"),
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Ends this process as `signal` would have, which is what a shell looks for.
+pub fn die_of<T>(signal: i32) -> Result<T> {
+    emulate_default_handler(signal)?;
+    bail!("stopped by signal {signal}")
+}

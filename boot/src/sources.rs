@@ -1,0 +1,123 @@
+//! Where the kernel's source comes from: a checkout if there is one, else the copy in this binary.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use include_dir::{Dir, DirEntry, File, include_dir};
+use walkdir::WalkDir;
+
+use crate::cache::{Entry, Key, Shelf};
+
+/// The bundle is made of symbolic links into the checkout, which `cargo package` follows. It skips
+/// any folder with a `Cargo.toml`, so manifests and lock files go by names that end in `.in`.
+static BUNDLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundle");
+
+const UNPACKED: Shelf = Shelf {
+    name: "sources",
+    budget_mib: 32,
+};
+const TARGET_SPEC: &str = "kernel/x86_64-burrow.json";
+
+/// A folder laid out like the checkout.
+pub struct Tree {
+    pub root: PathBuf,
+    _unpacked: Option<Entry>,
+}
+
+impl Tree {
+    /// The nearest checkout around `program`, the current folder or this binary, else the bundle.
+    pub fn find(program: Option<&Path>) -> Result<Self> {
+        let program = program.and_then(|path| path.canonicalize().ok());
+        let starts = [program, env::current_dir().ok(), env::current_exe().ok()];
+        let checkout = starts
+            .iter()
+            .flatten()
+            .flat_map(|start| start.ancestors())
+            .find(|folder| folder.join(TARGET_SPEC).is_file());
+        match checkout {
+            Some(root) => Ok(Self {
+                root: root.to_owned(),
+                _unpacked: None,
+            }),
+            None => Self::bundled(),
+        }
+    }
+
+    /// The bundle, unpacked into the cache.
+    pub fn bundled() -> Result<Self> {
+        let entry = UNPACKED.get(&bundle_key(""), |folder| unpack("", folder))?;
+        Ok(Self {
+            root: entry.path().to_owned(),
+            _unpacked: Some(entry),
+        })
+    }
+
+    pub fn kernel(&self) -> PathBuf {
+        self.root.join("kernel")
+    }
+
+    pub fn target_spec(&self) -> PathBuf {
+        self.root.join(TARGET_SPEC)
+    }
+}
+
+/// A hash of the source files in `folder` and below.
+pub fn folder_key(folder: &Path) -> Result<Key> {
+    let is_source = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().as_encoded_bytes();
+        name != b"target" && !name.starts_with(b".")
+    };
+    let mut key = Key::default();
+    for entry in WalkDir::new(folder)
+        .min_depth(1)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_source)
+    {
+        let path = entry?.into_path();
+        if path.is_file() {
+            key = key
+                .with_path(path.strip_prefix(folder)?)
+                .with(fs::read(&path)?);
+        }
+    }
+    Ok(key)
+}
+
+/// A hash of one folder of the bundle.
+pub fn bundle_key(folder: &str) -> Key {
+    bundled_files(folder)
+        .iter()
+        .fold(Key::default(), |key, file| {
+            key.with_path(file.path()).with(file.contents())
+        })
+}
+
+/// Writes the contents of one folder of the bundle into `destination`.
+pub fn unpack(folder: &str, destination: &Path) -> Result<()> {
+    for file in bundled_files(folder) {
+        let mut path = destination.join(file.path().strip_prefix(folder)?);
+        if path.extension().is_some_and(|extension| extension == "in") {
+            path.set_extension("");
+        }
+        fs::create_dir_all(path.parent().unwrap_or(destination))?;
+        fs::write(path, file.contents())?;
+    }
+    Ok(())
+}
+
+fn bundled_files(folder: &str) -> Vec<&'static File<'static>> {
+    let mut files = Vec::new();
+    let mut pending: Vec<_> = BUNDLE.entries().iter().collect();
+    while let Some(entry) = pending.pop() {
+        match entry {
+            DirEntry::Dir(dir) => pending.extend(dir.entries()),
+            DirEntry::File(file) if file.path().starts_with(folder) => files.push(file),
+            DirEntry::File(_) => {}
+        }
+    }
+    files
+}
