@@ -1,16 +1,24 @@
 //! `--trace`: lends the guest a buffer, and turns the events that it leaves there into a file.
 
+mod encode;
+mod go;
+mod page;
+mod recording;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use burrow_abi::trace::{BUFFER_BYTES, Reader};
+use burrow_abi::trace::BUFFER_BYTES;
+
+use recording::Recording;
 
 /// The trace of one run. The buffer is a file that QEMU maps, so it outlives any end of the guest.
 pub struct Capture {
     output: PathBuf,
+    render: fn(&Recording) -> Vec<u8>,
     buffer: File,
 }
 
@@ -18,17 +26,21 @@ impl Capture {
     /// Prepares a trace that will go to `output`, which is checked now and left as it is.
     pub fn new(output: &Path) -> Result<Self> {
         let extension = output.extension().unwrap_or_default().to_ascii_lowercase();
-        ensure!(
-            extension == "html" || extension == "trace",
-            "--trace {}: the name must end in .html (a page) or .trace (for `go tool trace`)",
-            output.display()
-        );
+        let render = match extension.to_str() {
+            Some("html") => page::render,
+            Some("trace") => go::render,
+            _ => bail!(
+                "--trace {}: the name must end in .html (a page) or .trace (for `go tool trace`)",
+                output.display()
+            ),
+        };
         check_writable(output).with_context(|| format!("cannot write {}", output.display()))?;
         let buffer = tempfile::tempfile()
             .and_then(|file| file.set_len(BUFFER_BYTES as u64).map(|()| file))
             .context("cannot create the trace buffer")?;
         Ok(Self {
             output: output.to_owned(),
+            render,
             buffer,
         })
     }
@@ -46,11 +58,19 @@ impl Capture {
     /// Writes the output. Call it once QEMU has gone, however the run ended.
     pub fn finish(self) -> Result<()> {
         let buffer = fs::read(self.buffer_path()).context("cannot read the trace buffer")?;
-        let events = Reader::new(&buffer).count();
-        bail!(
-            "{}: {events} events were recorded, but no format can be written yet",
-            self.output.display()
-        )
+        let recording = Recording::new(&buffer);
+        let output = self.output.display();
+        ensure!(
+            recording.length > 0,
+            "{output} was not written: the guest stopped before its scheduler started"
+        );
+        fs::write(&self.output, (self.render)(&recording))
+            .with_context(|| format!("cannot write {output}"))?;
+        eprintln!("burrow: wrote {} events to {output}", recording.length);
+        if let Some(why) = recording.cut_short {
+            eprintln!("burrow: {why}");
+        }
+        Ok(())
     }
 
     /// The file has no name of its own, so nothing is left behind even if we are killed.

@@ -1,0 +1,35 @@
+//! What both formats are built from: LEB128 numbers, and tables that store each value once.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+/// Appends `numbers` as unsigned LEB128.
+pub fn put(bytes: &mut Vec<u8>, numbers: &[u64]) {
+    for &number in numbers {
+        leb128::write::unsigned(bytes, number).expect("a Vec takes any write");
+    }
+}
+
+/// Numbers distinct values from 1, in the order first seen. 0 is left to mean none.
+pub struct Table<T>(HashMap<T, u64>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<T: Eq + Hash> Table<T> {
+    /// The number of `value`.
+    pub fn id(&mut self, value: T) -> u64 {
+        let next = self.0.len() as u64 + 1;
+        *self.0.entry(value).or_insert(next)
+    }
+
+    /// The values, in the order of their numbers.
+    pub fn into_values(self) -> Vec<T> {
+        let mut entries: Vec<_> = self.0.into_iter().collect();
+        entries.sort_unstable_by_key(|&(_, id)| id);
+        entries.into_iter().map(|(value, _)| value).collect()
+    }
+}

@@ -1,0 +1,125 @@
+//! Writes a recording as one web page that needs nothing else. `data.js` reads what this packs.
+
+use std::io::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use burrow_abi::trace::{Event, Origin, Queue};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::encode::{Table, put};
+use super::recording::Recording;
+
+/// The scripts share one scope, and each uses only those before it.
+const SCRIPT: &str = concat!(
+    include_str!("data.js"),
+    include_str!("history.js"),
+    include_str!("words.js"),
+    include_str!("viewport.js"),
+    include_str!("timeline.js"),
+    include_str!("panels.js"),
+    include_str!("main.js"),
+);
+
+/// The contents of a `.html` file.
+pub fn render(recording: &Recording) -> Vec<u8> {
+    // The guest's text reaches the page only inside base64, where it cannot be taken for markup.
+    include_str!("page.html")
+        .replace("/* STYLE */", include_str!("page.css"))
+        .replace("/* SCRIPT */", SCRIPT)
+        .replace("<!-- DATA -->", &BASE64_STANDARD.encode(pack(recording)))
+        .into_bytes()
+}
+
+/// A line of JSON with the tables, then a row of numbers for each event, all gzipped.
+fn pack(recording: &Recording) -> Vec<u8> {
+    let mut packer = Packer::default();
+    for (origin, event) in recording.events() {
+        packer.add(origin, event);
+    }
+    let tables = serde_json::json!({
+        "length": recording.length,
+        "cutShort": recording.cut_short,
+        "kinds": packer.kinds.into_values(),
+        "sites": packer.sites.into_values(),
+        "ids": packer.goroutines.into_values(),
+    });
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
+    gzip.write_all(format!("{tables}\n").as_bytes())
+        .and_then(|()| gzip.write_all(&packer.rows))
+        .and_then(|()| gzip.finish())
+        .expect("a Vec takes any write")
+}
+
+#[derive(Default)]
+struct Packer<'a> {
+    rows: Vec<u8>,
+    time: u64,
+    /// An event's name, and the name of its variety.
+    kinds: Table<(&'static str, String)>,
+    /// A goroutine's name, and the file and line that spawned it.
+    sites: Table<(&'a str, &'a str, u32)>,
+    /// Ids have gaps, so the page knows goroutines by their place in this table.
+    goroutines: Table<u64>,
+}
+
+impl<'a> Packer<'a> {
+    fn add(&mut self, origin: Origin, event: Event<'a>) {
+        let plain = String::new;
+        let (name, variety, g, [a, b]) = match event {
+            Event::Procs { count } => ("Procs", plain(), 0, [count.into(), 0]),
+            Event::CoreEnter => ("CoreEnter", plain(), 0, [0, 0]),
+            Event::CoreLeave => ("CoreLeave", plain(), 0, [0, 0]),
+            Event::Wake { m, p } => ("Wake", plain(), 0, [p.into(), m.into()]),
+            Event::ProcStart { p } => ("ProcStart", plain(), 0, [p.into(), 0]),
+            Event::ProcStop { p, m, why } => {
+                ("ProcStop", format!("{why:?}"), 0, [p.into(), m.into()])
+            }
+            Event::Create {
+                g,
+                parent,
+                name,
+                file,
+                line,
+            } => {
+                let details = [self.goroutine(parent), self.sites.id((name, file, line))];
+                ("Create", plain(), g, details)
+            }
+            Event::Enqueue { g, queue } => {
+                let (variety, p) = match queue {
+                    Queue::Next(p) => ("Next", p),
+                    Queue::Local(p) => ("Local", p),
+                    Queue::Global => ("Global", 0),
+                    Queue::GlobalFront => ("GlobalFront", 0),
+                };
+                ("Enqueue", variety.into(), g, [p.into(), 0])
+            }
+            Event::Overflow { count } => ("Overflow", plain(), 0, [0, count.into()]),
+            Event::Steal { victim, count } => ("Steal", plain(), 0, [victim.into(), count.into()]),
+            Event::Run { g, from } => ("Run", format!("{from:?}"), g, [0, 0]),
+            Event::Stop { g, why } => ("Stop", format!("{why:?}"), g, [0, 0]),
+            Event::Park { g, reason } => ("Park", reason.text().into(), g, [0, 0]),
+            Event::Ready { g } => ("Ready", plain(), g, [0, 0]),
+            Event::Exit { g } => ("Exit", plain(), g, [0, 0]),
+            Event::SyscallEnter { g } => ("SyscallEnter", plain(), g, [0, 0]),
+            Event::SyscallExit { g, how } => ("SyscallExit", format!("{how:?}"), g, [0, 0]),
+            Event::End => ("End", plain(), 0, [0, 0]),
+        };
+        let row = [
+            self.kinds.id((name, variety)),
+            origin.time - self.time,
+            origin.core.into(),
+            origin.m.map_or(0, |m| u64::from(m) + 1),
+            origin.p.map_or(0, |p| u64::from(p) + 1),
+            self.goroutine(g),
+            a,
+            b,
+        ];
+        put(&mut self.rows, &row);
+        self.time = origin.time;
+    }
+
+    fn goroutine(&mut self, id: u64) -> u64 {
+        if id == 0 { 0 } else { self.goroutines.id(id) }
+    }
+}

@@ -1,0 +1,149 @@
+// Says what happened. A phrase is a list of strings and `{ g }` references, never markup, so that
+// a goroutine's name cannot become anything but text.
+
+const phrase = (strings, ...values) =>
+  strings.flatMap((string, i) => [string].concat(values[i] ?? []))
+    .map((part) => (typeof part === "number" ? String(part) : part));
+
+const grouped = (number) => number.toLocaleString("en-US");
+const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+const UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+const unitFor = (nanoseconds) => UNITS.find(([size]) => nanoseconds >= size) ?? UNITS.at(-1);
+
+function duration(nanoseconds) {
+  const [size, unit] = unitFor(nanoseconds);
+  return `${Number((nanoseconds / size).toPrecision(3))} ${unit}`;
+}
+
+/** A time in the unit that suits `scale`, with the digits to tell apart times `step` apart. */
+function instant(nanoseconds, scale, step) {
+  const [size, unit] = unitFor(scale);
+  const digits = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
+  return `${(nanoseconds / size).toFixed(digits)} ${unit}`;
+}
+
+function nameOf(history, g) {
+  return `G${history.trace.ids[g]} ${history.site(g).name}`.trimEnd();
+}
+
+const COLOURS = [
+  "#f2a7a0", "#8fb8ee", "#9fd6a0", "#f5c382", "#c7aeee", "#86d3d6",
+  "#eea9d2", "#cfd67f", "#d3b59c", "#aab4f5", "#8fdcbf", "#b9c4d0",
+];
+const colourOf = (history, g) => COLOURS[history.trace.ids[g] % COLOURS.length];
+
+/** What an event did, and the rule behind it. */
+function describe(history, event) {
+  const { trace } = history;
+  const { name, variety } = trace.kindOf(event);
+  const [a, b, core] = [trace.a[event], trace.b[event], trace.core[event]];
+  const g = { g: trace.g[event] };
+  const m = trace.m[event] === NONE ? `Core ${core}` : `M${trace.m[event]}`;
+  const p = trace.p[event] === NONE ? m : `P${trace.p[event]}`;
+  const previous = history.previous[event];
+  const since = () => duration(trace.time[event] - trace.time[previous]);
+  const says = (what, why = "") => ({ what, why });
+
+  switch (name === "Park" ? name : `${name} ${variety}`.trimEnd()) {
+    case "Procs":
+      return says(phrase`GOMAXPROCS is now ${a}.`,
+        "A P is the right to run goroutines, with a queue of them. An M is a thread, and needs a P.");
+    case "CoreEnter":
+      return says(phrase`Core ${core} starts to run ${m}.`, "A core runs one M at a time.");
+    case "CoreLeave":
+      return says(phrase`${m} leaves core ${core}.`, "It sleeps, or waits for its next turn on a core.");
+    case "Wake":
+      return says(phrase`${m} wakes M${b} and gives it P${a}.`,
+        "There may be work, and that P had no M to look for it.");
+    case "ProcStart":
+      return says(phrase`${m} starts to use P${a}.`);
+    case "ProcStop Idle":
+      return says(phrase`M${b} finds no work and gives up P${a}.`,
+        "Its own queue and the global queue were empty, and it stole nothing.");
+    case "ProcStop Retaken":
+      return says(phrase`sysmon takes P${a} from M${b}, which is in a long call.`,
+        "This is a hand-off: another M can run the P's goroutines while the call goes on.");
+    case "ProcStop Blocked":
+      return says(phrase`M${b} hands off P${a} and sleeps inside a call.`,
+        "Another M can run the P's goroutines while this one is blocked.");
+    case "ProcStop Removed":
+      return says(phrase`M${b} loses P${a}, which is being removed.`, "GOMAXPROCS was lowered.");
+    case "Create":
+      return says(phrase`${a ? { g: a } : "The runtime"} creates ${g}.`,
+        `It is spawned at ${trace.sites[b].file}:${trace.sites[b].line}.`);
+    case "Enqueue Next": {
+      const [pushedOut] = history.contents(history.queueOf(event), event - 1);
+      return says(phrase`${g} takes P${a}'s runnext${pushedOut && phrase`, which ${{ g: pushedOut }} must leave`}.`,
+        "A new or woken goroutine runs next on the P that readied it, while their data is in cache.");
+    }
+    case "Enqueue Local":
+      return says(phrase`${g} ${movesFrom(history, previous)} the tail of P${a}'s queue.`,
+        "A P runs its queue in order, after runnext. Idle Ps can steal from it.");
+    case "Enqueue Global":
+      return says(phrase`${g} ${movesFrom(history, previous)} the tail of the global queue.`,
+        "Any P can take it from there.");
+    case "Enqueue GlobalFront":
+      return says(phrase`${g} ${movesFrom(history, previous)} the head of the global queue.`,
+        "The goroutines of a removed P have waited already, so they go first.");
+    case "Overflow":
+      return says(phrase`${p}'s queue is full, so ${counted(b, "goroutine")} will move to the global queue.`,
+        "The older half goes, with the one that did not fit.");
+    case "Steal":
+      return says(phrase`${p} steals ${counted(b, "goroutine")} from P${a}.`,
+        "A P with no work takes the older half of another's queue, or at last its runnext.");
+    case "Run Next":
+      return says(phrase`${p} runs ${g} from runnext.`,
+        "runnext comes before the queue, and inherits what is left of the time slice.");
+    case "Run Local":
+      return says(phrase`${p} runs ${g} from the head of its queue.`, "It starts a new time slice.");
+    case "Run GlobalTurn":
+      return says(phrase`${p} runs ${g} from the global queue, whose turn it is.`,
+        "On every 61st tick a P looks there first, so that local work cannot starve it.");
+    case "Run GlobalBatch":
+      return says(phrase`${p} runs ${g} from the global queue.`,
+        "Its own queue was empty, so it took its share of the global one.");
+    case "Run Stolen":
+      return says(phrase`${p} runs ${g}, which it stole.`, "A thief runs the last one that it took.");
+    case "Stop Yielded":
+      return says(phrase`${g} yields ${p}.`, "It stays runnable, and lets others go first.");
+    case "Stop Preempted":
+      return says(phrase`${g} is preempted on ${p}.`, "The P's time slice ran out.");
+    case "Stop Displaced":
+      return says(phrase`${g} is preempted on ${p} for a goroutine that just woke.`,
+        "A timer or a device woke the other, which need not wait for the slice to end.");
+    case "Stop LostProc":
+      return says(phrase`${g} stops, because its P was removed.`, "It stays runnable for the Ps that are left.");
+    case "Park":
+      return says(phrase`${g} parks: ${variety}.`, "It is in no run queue until something wakes it.");
+    case "Ready":
+      return says(phrase`${g} is woken on ${p.replace("Core", "core")}, after ${since()} in ${trace.kindOf(previous)?.variety}.`,
+        "It is runnable again, and needs a P.");
+    case "Exit":
+      return says(phrase`${g} ends.`);
+    case "SyscallEnter":
+      return says(phrase`${g} enters a blocking call on ${m}.`,
+        "The M is tied up until it returns, but keeps its P for now in case the call is short.");
+    case "SyscallExit Kept":
+      return says(phrase`${g} returns after ${since()}, and ${m} still has ${p}.`, "No hand-off was needed.");
+    case "SyscallExit OldProc":
+      return says(phrase`${g} returns after ${since()}, and ${m} gets ${p} back.`, "Its old P was free again.");
+    case "SyscallExit IdleProc":
+      return says(phrase`${g} returns after ${since()}, and goes on with ${p}.`, "Its old P was taken, but this one was idle.");
+    case "SyscallExit Queued":
+      return says(phrase`${g} returns after ${since()}, and finds no free P.`, "It goes to the global queue, and its M to sleep.");
+    case "End":
+      return says(phrase`The program ends.`);
+    default:
+      return says(phrase`${name} ${variety} on ${p}.`);
+  }
+}
+
+/** The verb for a goroutine that enters a queue, given its event before. */
+function movesFrom(history, previous) {
+  const { trace } = history;
+  if (previous === NONE || !history.queueOf(previous)) return "joins";
+  const p = `P${trace.a[previous]}`;
+  const place = { Next: `${p}'s runnext`, Local: `${p}'s queue` }[trace.kindOf(previous).variety];
+  return `moves from ${place ?? "the global queue"} to`;
+}
