@@ -30,6 +30,7 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     let program = Program::find(&options.image.program)?;
     let record = record::hosted(&program.name, &options.image, options.seed)?;
     let machine = machine(options)?;
+    check_memory(&machine, 1)?;
     let mut qemu = machine.command()?;
     for (index, disk) in options.disk.iter().enumerate() {
         if let Err(error) = fs::File::options().read(true).write(true).open(disk) {
@@ -42,9 +43,10 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     qemu.args(capture.iter().flat_map(Capture::qemu_args));
 
     let executable = program.compile()?;
+    check_memory(&machine, fs::metadata(executable.stripped())?.len())?;
     let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
     image::write(machine.firmware, &executable.stripped(), &record, &image)?;
-    qemu::attach_boot_disk(&mut qemu, &image)?;
+    qemu::attach_boot_disk(&mut qemu, machine.firmware, &image)?;
 
     let console = Console {
         verbose: options.image.verbose,
@@ -126,6 +128,17 @@ fn machine(options: &RunOptions) -> Result<Machine> {
         firmware: options.image.firmware(),
         extra: options.qemu_arg.clone(),
     })
+}
+
+fn check_memory(machine: &Machine, kernel_bytes: u64) -> Result<()> {
+    let least = machine.firmware.least_memory(kernel_bytes);
+    if machine.memory < least {
+        bail_usage!(
+            "--memory {} is too little: booting alone takes {least}",
+            machine.memory
+        );
+    }
+    Ok(())
 }
 
 /// The program's status, if the console and QEMU agree on it.

@@ -1,5 +1,8 @@
 //! `burrow-image FIRMWARE KERNEL RAMDISK IMAGE` writes a bootable disk image.
 
+#[cfg(feature = "bios")]
+mod clusters;
+
 use std::{env, path::PathBuf};
 
 use anyhow::{Result, bail};
@@ -22,7 +25,9 @@ fn main() -> Result<()> {
     builder.set_boot_config(&config);
     match firmware.to_str() {
         #[cfg(feature = "bios")]
-        Some("bios") => builder.create_bios_image(image),
+        Some("bios") => builder
+            .create_bios_image(image)
+            .and_then(|()| clusters::enlarge(image)),
         #[cfg(feature = "uefi")]
         Some("uefi") => builder.create_uefi_image(image),
         _ => bail!("built without support for {}", firmware.display()),

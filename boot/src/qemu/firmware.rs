@@ -4,6 +4,8 @@ use std::{env, ffi::OsString, path::PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::Memory;
+
 /// Where the common systems keep OVMF.
 const OVMF_PATHS: [&str; 7] = [
     "/usr/share/OVMF/OVMF_CODE.fd",
@@ -27,6 +29,17 @@ impl Firmware {
             Self::Bios => "bios",
             Self::Uefi => "uefi",
         }
+    }
+
+    /// With less memory, the boot of a kernel of this size may hang and say nothing.
+    pub fn least_memory(self, kernel_bytes: u64) -> Memory {
+        let kernel_mib = kernel_bytes.div_ceil(1 << 20);
+        let mib = match self {
+            // The bootloader reads the kernel to address 16M without looking.
+            Self::Bios => 17 + kernel_mib,
+            Self::Uefi => 63 + kernel_mib,
+        };
+        Memory { mib }
     }
 
     pub(super) fn qemu_args(self) -> Result<Vec<OsString>> {

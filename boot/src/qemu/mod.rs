@@ -60,6 +60,17 @@ pub enum Clock {
     Virtual,
 }
 
+impl Clock {
+    fn processor(self) -> &'static str {
+        match self {
+            Self::Real(Accelerator::Kvm) => "max",
+            // The emulator is an AMD by default, with a reserved range just below 1 TiB. The
+            // bootloader would spend 4 MiB of page tables on mapping everything up to there.
+            _ => "max,vendor=GenuineIntel",
+        }
+    }
+}
+
 /// A machine with a console on standard input and output, and nothing to boot yet.
 pub struct Machine {
     pub cpus: usize,
@@ -88,7 +99,7 @@ impl Machine {
         };
         default("-smp", &self.cpus.to_string());
         default("-m", &self.memory.to_string());
-        default("-cpu", "max");
+        default("-cpu", self.clock.processor());
         default("-display", "none");
         match self.clock {
             Clock::Real(Accelerator::Kvm) => default("-accel", "kvm"),
@@ -114,9 +125,11 @@ impl Machine {
 }
 
 /// Makes the machine boot from `image`.
-pub fn attach_boot_disk(qemu: &mut Command, image: &Path) -> Result<()> {
-    // The bootloader hangs without a display adapter.
-    qemu.args(["-vga", "std"]);
+pub fn attach_boot_disk(qemu: &mut Command, firmware: Firmware, image: &Path) -> Result<()> {
+    if firmware == Firmware::Bios {
+        // The bootloader hangs without a display, and clears the largest screen that it can get.
+        qemu.args(["-device", "VGA,vgamem_mb=1"]);
+    }
     qemu.arg("-drive").arg(drive("if=none,id=boot", image)?);
     qemu.args(["-device", "ide-hd,drive=boot,bootindex=0"]);
     Ok(())
