@@ -1,0 +1,71 @@
+//! Runs guest programs through the real `burrow` command.
+//!
+//! ```no_run
+//! burrow_tests::guest("command")
+//!     .args(["exit", "3"])
+//!     .cpus(2)
+//!     .run()
+//!     .has_status(3)
+//!     .stdout_is("");
+//! ```
+#![warn(missing_docs)]
+
+mod outcome;
+mod run;
+
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::LazyLock,
+};
+
+pub use outcome::Outcome;
+pub use run::Run;
+
+/// A run of `tests/guest/NAME.rs`.
+pub fn guest(name: &str) -> Run {
+    program(format!("tests/guest/{name}.rs"))
+}
+
+/// A run of `examples/NAME.rs`.
+pub fn example(name: &str) -> Run {
+    program(format!("examples/{name}.rs"))
+}
+
+/// A run of any program. A relative path starts at [`root`].
+pub fn program(path: impl Into<PathBuf>) -> Run {
+    Run::new(path.into())
+}
+
+/// The root of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The `burrow` command with no arguments yet, in [`root`], with empty standard input.
+pub fn burrow() -> Command {
+    let mut command = Command::new(&*BINARY);
+    command.current_dir(root()).stdin(Stdio::null());
+    command.env_remove("GOMAXPROCS").env_remove("GODEBUG");
+    command
+}
+
+/// Cargo builds a package's binaries only for that package's own tests, so we ask for it.
+static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root()).args([
+        "build",
+        "--bin=burrow",
+        "--message-format=json-render-diagnostics",
+    ]);
+    let built = Outcome::of(&mut cargo);
+    built
+        .succeeds()
+        .stdout
+        .lines()
+        .find_map(|line| {
+            let message: serde_json::Value = serde_json::from_str(line).ok()?;
+            Some(message["executable"].as_str()?.into())
+        })
+        .expect("cargo names the binary")
+});
