@@ -1,0 +1,13 @@
+//! Says hello from a goroutine, and asks how many may run at once.
+#![no_std]
+#![no_main]
+
+use burrow::{chan, go, println, runtime};
+
+#[burrow::main]
+fn main() {
+    let (tx, rx) = chan::bounded(0);
+    go(move || tx.send("Hello from a goroutine").unwrap());
+    println!("{}", rx.recv().unwrap());
+    println!("{} cores, GOMAXPROCS {}", runtime::num_cpu(), runtime::gomaxprocs(0));
+}

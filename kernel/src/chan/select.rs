@@ -1,0 +1,236 @@
+//! Waiting on several channels at once. Go: `selectgo`.
+//!
+//! First the cases are tried one by one, in random order, which is all that it takes when one is
+//! ready. If none is, all the channels are locked together, so that "none is ready" holds at one
+//! moment. Then the goroutine joins the line of each. Its partners race to claim it, and the
+//! winner's case is the one that happens.
+
+use super::channel::{Attempt, Channel, Direction, SlotAddress, State};
+use super::{Receiver, RecvError, SendError, Sender};
+use crate::machine::clock::{self, Nanos};
+use crate::machine::{Pinned, RawLock, random};
+use crate::sched::WaitReason;
+use crate::sched::park::{self, Waker};
+use crate::sync::wait_queue::{End, Waiter};
+use crate::time::{self, Duration};
+use core::cell::{Cell, UnsafeCell};
+use core::ptr;
+
+/// How long an operation may wait.
+#[derive(Clone, Copy)]
+pub enum Patience {
+    /// Not at all.
+    None,
+    /// Up to this time.
+    Until(Nanos),
+    /// For as long as it takes.
+    Endless,
+}
+
+impl Patience {
+    /// Up to `timeout` from now.
+    pub fn lasting(timeout: Duration) -> Self {
+        Self::Until(time::deadline_in(timeout))
+    }
+
+    /// `None` if it has run out, and else the deadline, if there is one.
+    #[inline(always)]
+    pub(super) fn deadline(self) -> Option<Option<Nanos>> {
+        match self {
+            Self::None => None,
+            Self::Until(deadline) => (clock::now() < deadline).then_some(Some(deadline)),
+            Self::Endless => Some(None),
+        }
+    }
+}
+
+/// Parks a goroutine that has made a contested waker.
+pub(super) fn park(pin: Pinned, reason: WaitReason, deadline: Option<Nanos>) {
+    match deadline {
+        Some(deadline) => park::park_until(pin, reason, deadline),
+        None => park::park(pin, reason),
+    }
+}
+
+/// One send or receive that may be chosen.
+pub struct Operation<'a, T> {
+    channel: Option<&'a Channel<T>>,
+    direction: Direction,
+    slot: UnsafeCell<Option<T>>,
+    waiter: Waiter<SlotAddress<T>>,
+}
+
+impl<'a, T> Operation<'a, T> {
+    #[inline(always)]
+    fn new(channel: Option<&'a Channel<T>>, direction: Direction, slot: Option<T>) -> Self {
+        Self {
+            channel,
+            direction,
+            slot: UnsafeCell::new(slot),
+            waiter: Waiter::new(SlotAddress(Cell::new(ptr::null_mut()))),
+        }
+    }
+
+    /// A send of `value`.
+    #[inline(always)]
+    pub fn send(sender: &'a Sender<T>, value: T) -> Self {
+        Self::new(sender.0.as_deref(), Direction::Send, Some(value))
+    }
+
+    /// A receive.
+    #[inline(always)]
+    pub fn recv(receiver: &'a Receiver<T>) -> Self {
+        Self::new(receiver.0.as_deref(), Direction::Receive, None)
+    }
+
+    /// The result of a send that was chosen.
+    #[inline(always)]
+    pub fn sent(self) -> Result<(), SendError<T>> {
+        self.slot.into_inner().map_or(Ok(()), |value| Err(SendError(value)))
+    }
+
+    /// The result of a receive that was chosen.
+    #[inline(always)]
+    pub fn received(self) -> Result<T, RecvError> {
+        self.slot.into_inner().ok_or(RecvError)
+    }
+
+    /// # Safety
+    /// The caller must hold the channel's lock, and have no other reference to its state.
+    #[expect(clippy::mut_from_ref)]
+    unsafe fn locked_state(&self) -> Option<&mut State<T>> {
+        // SAFETY: the caller's promise.
+        self.channel.map(|channel| unsafe { &mut *channel.state.value() })
+    }
+}
+
+/// An [`Operation`] of any type. On a nil channel, each method does nothing.
+trait Selectable {
+    /// Does the operation if it needs no wait.
+    fn attempt(&self) -> bool;
+    fn lock(&self) -> Option<&RawLock>;
+    /// # Safety
+    /// The caller must hold the lock.
+    unsafe fn may_be_ready(&self) -> bool;
+    /// # Safety
+    /// The caller must hold the lock, and must call `leave` before the operation moves.
+    unsafe fn join(&self, waker: Waker);
+    /// Leaves the line, and returns whether a partner did the operation.
+    fn leave(&self) -> bool;
+}
+
+impl<T> Selectable for Operation<'_, T> {
+    fn attempt(&self) -> bool {
+        let Some(channel) = self.channel else { return false };
+        // SAFETY: it is in no line, so only this goroutine can reach the slot.
+        let attempt =
+            channel.state.lock().attempt(self.direction, unsafe { &mut *self.slot.get() });
+        let Attempt::Finished(partner) = attempt else { return false };
+        partner.map(park::ready);
+        true
+    }
+
+    fn lock(&self) -> Option<&RawLock> {
+        Some(self.channel?.state.raw())
+    }
+
+    unsafe fn may_be_ready(&self) -> bool {
+        // SAFETY: the caller holds the lock.
+        unsafe { self.locked_state() }.is_some_and(|state| state.may_be_ready(self.direction))
+    }
+
+    unsafe fn join(&self, waker: Waker) {
+        self.waiter.note.0.set(self.slot.get());
+        // SAFETY: the caller holds the lock, and will take the waiter out again.
+        unsafe {
+            if let Some(state) = self.locked_state() {
+                state.queue(self.direction).push(&self.waiter, waker, End::Back);
+                state.watch_clock(false);
+            }
+        }
+    }
+
+    fn leave(&self) -> bool {
+        if let Some(channel) = self.channel {
+            let mut state = channel.state.lock();
+            state.queue(self.direction).remove(&self.waiter);
+            state.watch_clock(false);
+        }
+        self.waiter.was_chosen()
+    }
+}
+
+/// An operation, and the number by which [`select`] reports it.
+pub struct Case<'a> {
+    operation: &'a dyn Selectable,
+    number: usize,
+}
+
+impl<'a> Case<'a> {
+    /// The borrow is mutable so that no operation can be two cases.
+    #[inline(always)]
+    pub fn new<T>(number: usize, operation: &'a mut Operation<'_, T>) -> Self {
+        Self { operation: &*operation, number }
+    }
+
+    fn lock_address(&self) -> Option<*const RawLock> {
+        self.operation.lock().map(ptr::from_ref)
+    }
+}
+
+/// Does exactly one of the cases and returns its number, unless `patience` runs out.
+#[inline]
+pub fn select(cases: &mut [Case], patience: Patience) -> Option<usize> {
+    loop {
+        // The first ready case of a uniform shuffle is uniform among the ready ones.
+        for tried in 0..cases.len() {
+            cases.swap(tried, tried + random::below(&Pinned::new(), cases.len() - tried));
+            if cases[tried].operation.attempt() {
+                return Some(cases[tried].number);
+            }
+        }
+        if let Some(outcome) = wait(cases, patience) {
+            return outcome;
+        }
+    }
+}
+
+/// Returns `None` if a case has become ready, so that they must be tried again.
+#[inline(never)]
+fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
+    // Everyone locks in the order of addresses, so two selects cannot deadlock.
+    cases.sort_unstable_by_key(Case::lock_address);
+    let locks = || {
+        cases
+            .chunk_by(|a, b| a.lock_address() == b.lock_address())
+            .filter_map(|same| same[0].operation.lock())
+    };
+    let deadline = patience.deadline();
+    let pin = Pinned::new();
+    locks().for_each(|lock| lock.acquire(&pin));
+    // SAFETY: all the locks are held, until they are released here. Every case that joins a
+    // line leaves it below, and nothing in between unwinds.
+    let is_ready = unsafe {
+        let is_ready = cases.iter().any(|case| case.operation.may_be_ready());
+        if !is_ready && deadline.is_some() {
+            let waker = Waker::contested();
+            cases.iter().for_each(|case| case.operation.join(waker));
+        }
+        locks().for_each(|lock| lock.release());
+        is_ready
+    };
+    if is_ready {
+        return None;
+    }
+    Some(deadline.and_then(|deadline| {
+        park(
+            pin,
+            if cases.is_empty() { WaitReason::SelectNoCases } else { WaitReason::Select },
+            deadline,
+        );
+        cases.iter().fold(
+            None,
+            |chosen, case| if case.operation.leave() { Some(case.number) } else { chosen },
+        )
+    }))
+}

@@ -1,0 +1,3 @@
+//! The console.
+
+pub(crate) mod print;

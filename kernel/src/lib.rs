@@ -1,0 +1,73 @@
+//! Go's concurrency runtime as an x86_64 unikernel: goroutines, channels and locks on every
+//! core, with no operating system underneath.
+//!
+//! ```ignore
+//! #![no_std]
+//! #![no_main]
+//!
+//! use burrow::{chan, go, println};
+//!
+//! #[burrow::main]
+//! fn main() {
+//!     let (tx, rx) = chan::bounded(0);
+//!     go(move || tx.send(42).unwrap());
+//!     println!("{}", rx.recv().unwrap());
+//! }
+//! ```
+//!
+//! # Layers
+//! Imports point down this list only.
+//!
+//! 1. What programs call: [`chan`], [`sync`], [`time`] and the other public modules. All their
+//!    blocking goes through one primitive, `sched::park`.
+//! 2. `sched`: goroutines (G), threads (M) and processors (P).
+//! 3. `memory`: frames, the heap and stacks.
+//! 4. `machine`: the CPU and devices. All assembly and port I/O is there.
+//!
+//! `start` ties them together, and reads as the life of a program.
+//!
+//! # Principles
+//! - **A goroutine can move to another core at any instruction.** Per-core state is reached only
+//!   through a `Pinned` guard, and programs never get one.
+//! - **The program's own code never runs pinned**, so it can always be preempted, and may block
+//!   or panic anywhere.
+//! - **The common case pays for nothing else.** Hand-off, resizing and the scavenger add no
+//!   locked instruction to a switch.
+#![no_std]
+#![feature(alloc_error_handler, never_type, panic_can_unwind)]
+
+extern crate alloc;
+
+pub mod chan;
+pub mod env;
+pub mod io;
+pub mod process;
+pub mod runtime;
+pub mod sync;
+pub mod time;
+
+mod init;
+mod panic;
+mod scope;
+mod start;
+mod task;
+
+mod machine;
+mod memory;
+mod sched;
+mod support;
+
+pub use burrow_macros::{init, main, select};
+pub use panic::{Panic, recover};
+pub use scope::{Scope, ScopedJoinHandle, scope};
+pub use task::{Builder, JoinHandle, SpawnError, go};
+
+/// What the macros expand to. It may change at any time.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::chan::select::{Case, Operation, Patience, select};
+    pub use crate::init::Init;
+    pub use crate::io::print::{eprint, print};
+    pub use crate::panic::Deferred;
+    pub use crate::process::run_main;
+}

@@ -1,0 +1,96 @@
+//! What the firmware's ACPI tables say about the machine.
+
+use super::crash::fatal;
+use super::paging;
+use acpi::sdt::fadt::Fadt;
+use acpi::sdt::madt::{Madt, MadtEntry};
+use acpi::{AcpiTables, PciAddress, PhysicalMapping};
+use burrow_abi::MAX_CORES;
+use core::ptr::NonNull;
+use smallvec::SmallVec;
+
+pub struct Machine {
+    /// The APIC ids of the enabled cores, which need not be consecutive.
+    pub cores: SmallVec<[u8; MAX_CORES]>,
+    pub(super) timer_port: u16,
+    pub(super) control_port: u16,
+}
+
+static MACHINE: spin::Once<Machine> = spin::Once::new();
+
+/// `None` until [`read`] has run.
+pub(super) fn machine() -> Option<&'static Machine> {
+    MACHINE.get()
+}
+
+/// Reads the tables. Needs no heap.
+pub fn read(rsdp: Option<u64>) -> &'static Machine {
+    // SAFETY: the bootloader found the root pointer at this address.
+    let tables =
+        rsdp.and_then(|rsdp| unsafe { AcpiTables::from_rsdp(DirectMap, rsdp as usize) }.ok());
+    let Some(tables) = tables else { fatal!("the firmware provides no ACPI tables") };
+    let (Some(madt), Some(fadt)) = (tables.find_table::<Madt>(), tables.find_table::<Fadt>())
+    else {
+        fatal!("the ACPI tables lack the MADT or the FADT")
+    };
+    let (Ok(Some(timer)), Ok(control)) = (fadt.pm_timer_block(), fadt.pm1a_control_block()) else {
+        fatal!("the machine has no ACPI timer to calibrate the clock against")
+    };
+
+    const ENABLED: u32 = 1;
+    let enabled = || {
+        madt.get().entries().filter_map(|entry| match entry {
+            MadtEntry::LocalApic(core) if core.flags & ENABLED != 0 => Some(core.apic_id),
+            _ => None,
+        })
+    };
+    let count = enabled().count();
+    if count > MAX_CORES {
+        fatal!("the machine has {count} cores, and the limit is {MAX_CORES}");
+    }
+    MACHINE.call_once(|| Machine {
+        cores: enabled().collect(),
+        timer_port: timer.address as u16,
+        control_port: control.address as u16,
+    })
+}
+
+#[derive(Clone)]
+struct DirectMap;
+
+/// The crate wants these for running AML, which Burrow never does.
+macro_rules! only_for_aml {
+    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        $(fn $name(&self, $(_: $argument),*) $(-> $result)? { unreachable!("no AML is run") })*
+    };
+}
+
+impl acpi::Handler for DirectMap {
+    unsafe fn map_physical_region<T>(
+        &self,
+        physical: usize,
+        size: usize,
+    ) -> PhysicalMapping<Self, T> {
+        PhysicalMapping {
+            physical_start: physical,
+            virtual_start: NonNull::new(paging::direct(physical).cast())
+                .expect("the direct map is not at 0"),
+            region_length: size,
+            mapped_length: size,
+            handler: Self,
+        }
+    }
+
+    fn unmap_physical_region<T>(_: &PhysicalMapping<Self, T>) {}
+
+    only_for_aml! {
+        read_u8(usize) -> u8; read_u16(usize) -> u16; read_u32(usize) -> u32; read_u64(usize) -> u64;
+        write_u8(usize, u8); write_u16(usize, u16); write_u32(usize, u32); write_u64(usize, u64);
+        read_io_u8(u16) -> u8; read_io_u16(u16) -> u16; read_io_u32(u16) -> u32;
+        write_io_u8(u16, u8); write_io_u16(u16, u16); write_io_u32(u16, u32);
+        read_pci_u8(PciAddress, u16) -> u8; write_pci_u8(PciAddress, u16, u8);
+        read_pci_u16(PciAddress, u16) -> u16; write_pci_u16(PciAddress, u16, u16);
+        read_pci_u32(PciAddress, u16) -> u32; write_pci_u32(PciAddress, u16, u32);
+        nanos_since_boot() -> u64; stall(u64); sleep(u64);
+    }
+}

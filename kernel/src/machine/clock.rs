@@ -1,0 +1,126 @@
+//! The monotonic clock: the time-stamp counter, calibrated against the ACPI timer.
+
+use super::{Pinned, acpi, apic};
+use core::hint::{black_box, spin_loop};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use x86_64::instructions::port::Port;
+
+/// A time since boot, or a span of time, in nanoseconds.
+pub type Nanos = u64;
+
+pub const MICROSECOND: Nanos = 1_000;
+pub const MILLISECOND: Nanos = 1_000_000;
+pub const SECOND: Nanos = 1_000_000_000;
+/// A deadline that never comes.
+pub const NEVER: Nanos = Nanos::MAX;
+
+/// A ratio, with 32 bits after the binary point.
+struct Rate(AtomicU64);
+
+impl Rate {
+    fn set(&self, numerator: u64, denominator: u64) {
+        self.0.store(((u128::from(numerator) << 32) / u128::from(denominator)) as u64, Relaxed);
+    }
+
+    #[inline(always)]
+    fn times(&self, value: u64) -> u64 {
+        ((u128::from(value) * u128::from(self.0.load(Relaxed))) >> 32) as u64
+    }
+}
+
+static CYCLES_AT_BOOT: AtomicU64 = AtomicU64::new(0);
+static NANOS_PER_CYCLE: Rate = Rate(AtomicU64::new(0));
+static APIC_TICKS_PER_NANO: Rate = Rate(AtomicU64::new(0));
+
+#[inline(always)]
+pub(super) fn cycles() -> u64 {
+    // SAFETY: every x86_64 CPU has the instruction.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
+
+/// The same on every core. Go: `nanotime`.
+#[inline(always)]
+pub fn now() -> Nanos {
+    NANOS_PER_CYCLE.times(cycles().saturating_sub(CYCLES_AT_BOOT.load(Relaxed)))
+}
+
+pub(super) fn apic_ticks(span: Nanos) -> u64 {
+    APIC_TICKS_PER_NANO.times(span)
+}
+
+/// Spins until `done`, or returns false once `limit` has passed.
+pub fn spin_until(limit: Nanos, mut done: impl FnMut() -> bool) -> bool {
+    let deadline = now() + limit;
+    while !done() {
+        if now() >= deadline {
+            return false;
+        }
+        spin_loop();
+    }
+    true
+}
+
+const ACPI_TIMER_HZ: u64 = 3_579_545;
+/// The ACPI timer may have as few as 24 bits.
+const ACPI_TIMER_MASK: u32 = 0xff_ffff;
+/// Two of these cover the 10 ms that a core needs between its INIT and its start-up.
+const INTERVAL: Nanos = 5 * MILLISECOND;
+
+/// The three counters at one moment.
+#[derive(Clone, Copy)]
+struct Sample {
+    cycles: u64,
+    acpi: u32,
+    apic: u32,
+}
+
+impl Sample {
+    /// A host or the firmware can stop the core between two reads, so keep the quickest of many.
+    fn take(port: u16) -> Self {
+        let attempt = |_| {
+            let before = cycles();
+            // SAFETY: the FADT names this port as the timer, and reading it changes nothing.
+            let acpi = unsafe { Port::<u32>::new(port).read() };
+            (Self { cycles: before, acpi, apic: apic::timer_remaining() }, cycles() - before)
+        };
+        (0..16).map(attempt).min_by_key(|&(_, cost)| cost).expect("there were attempts").0
+    }
+
+    fn nanos_since(self, earlier: Self) -> Nanos {
+        u64::from(self.acpi.wrapping_sub(earlier.acpi) & ACPI_TIMER_MASK) * SECOND / ACPI_TIMER_HZ
+    }
+
+    fn an_interval_later(self, port: u16) -> Self {
+        loop {
+            // Port reads are slow and prove nothing in between.
+            (0..10_000).for_each(|step| _ = black_box(step));
+            let sample = Self::take(port);
+            if sample.nanos_since(self) >= INTERVAL {
+                return sample;
+            }
+        }
+    }
+}
+
+/// Measures the rates of the time-stamp counter and the APIC timer. Takes at least 10 ms.
+pub fn calibrate(_: &Pinned, machine: &acpi::Machine) {
+    const TOLERANCE: f64 = 0.001;
+    let port = machine.timer_port;
+    loop {
+        apic::set_timer(u32::MAX);
+        let first = Sample::take(port);
+        let middle = first.an_interval_later(port);
+        let last = middle.an_interval_later(port);
+        // The halves disagree if the machine was stopped for long enough to wrap the ACPI timer.
+        let rate = |from: Sample, to: Sample| {
+            (to.cycles - from.cycles) as f64 / to.nanos_since(from) as f64
+        };
+        if (rate(first, middle) / rate(middle, last) - 1.0).abs() < TOLERANCE && last.apic != 0 {
+            let nanos = middle.nanos_since(first) + last.nanos_since(middle);
+            NANOS_PER_CYCLE.set(nanos, last.cycles - first.cycles);
+            APIC_TICKS_PER_NANO.set((first.apic - last.apic).into(), nanos);
+            CYCLES_AT_BOOT.store(last.cycles, Relaxed);
+            return apic::set_timer(0);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The serial console. Under the `burrow` command it carries several streams, in the protocol of
+//! [`burrow_abi::wire`]. In any other QEMU it is plain text.
+
+use super::SpinLock;
+use burrow_abi::wire;
+use core::fmt::{self, Write};
+use core::hint::spin_loop;
+use uart_16550::backend::PioBackend;
+use uart_16550::spec::registers::LSR;
+use uart_16550::{BaudRate, Config, Uart16550};
+
+const COM1: u16 = 0x3f8;
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub enum Stream {
+    Stdout = wire::STDOUT,
+    Stderr = wire::STDERR,
+    Backtrace = wire::BACKTRACE,
+}
+
+pub struct Console {
+    /// `None` if the machine has no serial port.
+    uart: Option<Uart16550<PioBackend>>,
+    hosted: bool,
+    stream: Stream,
+}
+
+pub static CONSOLE: SpinLock<Console> =
+    SpinLock::new(Console { uart: None, hosted: false, stream: Stream::Stdout });
+
+pub fn init(hosted: bool) {
+    // SAFETY: COM1 is at this port on every PC, and only the console drives it.
+    let mut uart = unsafe { Uart16550::new_port(COM1) }.expect("COM1 is a valid port");
+    let present = uart.init(Config { baud_rate: BaudRate::Baud115200, ..Config::DEFAULT }).is_ok();
+    let mut console = CONSOLE.lock();
+    console.uart = present.then_some(uart);
+    console.hosted = hosted;
+    if hosted {
+        console.send(wire::HELLO);
+    }
+}
+
+/// Prints a line from the runtime to standard error. It never parks, so any layer may use it.
+macro_rules! note {
+    ($($argument:tt)*) => {
+        $crate::machine::console::CONSOLE.lock().line(format_args!($($argument)*))
+    };
+}
+pub(crate) use note;
+
+impl Console {
+    fn send(&mut self, bytes: &[u8]) {
+        if let Some(uart) = &mut self.uart {
+            uart.send_bytes_exact(bytes);
+        }
+    }
+
+    /// Sends a tag and what belongs to it, if anyone is there to read them.
+    fn signal(&mut self, message: &[u8]) {
+        if self.hosted {
+            self.send(&[wire::ESCAPE]);
+            self.send(message);
+        }
+    }
+
+    /// Directs what is written next to `stream`.
+    pub fn select(&mut self, stream: Stream) -> &mut Self {
+        if self.stream != stream {
+            self.stream = stream;
+            self.signal(&[stream as u8]);
+        }
+        self
+    }
+
+    /// `bytes` must be part of UTF-8 text, which never holds the escape byte.
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.send(bytes);
+    }
+
+    /// Writes a line to standard error.
+    pub fn line(&mut self, text: fmt::Arguments) {
+        _ = writeln!(self.select(Stream::Stderr), "{text}");
+    }
+
+    /// Reports the exit status, and waits until every byte has left.
+    pub(super) fn finish(&mut self, status: u8) {
+        self.signal(&[wire::EXIT, status]);
+        while self.uart.as_mut().is_some_and(|uart| !uart.lsr().contains(LSR::TRANSMITTER_EMPTY)) {
+            spin_loop();
+        }
+    }
+}
+
+impl Write for Console {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.write(text.as_bytes());
+        Ok(())
+    }
+}

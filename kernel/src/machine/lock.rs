@@ -1,0 +1,132 @@
+//! The runtime's own lock. It pins its holder, so a waiter never spins on a preempted goroutine.
+
+use super::Pinned;
+use core::cell::UnsafeCell;
+use core::hint::spin_loop;
+use core::mem;
+use core::ops::{Deref, DerefMut};
+use spin::mutex::SpinMutex;
+
+/// A spin lock that guards nothing by itself, for `select!`, which holds many at once.
+pub struct RawLock(SpinMutex<()>);
+
+impl RawLock {
+    #[inline(always)]
+    pub fn acquire(&self, _: &Pinned) {
+        if !self.try_acquire() {
+            self.acquire_contended();
+        }
+    }
+
+    #[inline(always)]
+    fn try_acquire(&self) -> bool {
+        self.0.try_lock().map(mem::forget).is_some()
+    }
+
+    /// Looks less and less often, so that the holder keeps the cache line for several turns.
+    #[cold]
+    fn acquire_contended(&self) {
+        const MAX_PAUSES: u32 = 64;
+        let mut pauses = 4;
+        loop {
+            (0..pauses).for_each(|_| spin_loop());
+            if !self.0.is_locked() && self.try_acquire() {
+                return;
+            }
+            pauses = MAX_PAUSES.min(pauses * 2);
+        }
+    }
+
+    /// # Safety
+    /// The caller must have acquired the lock, and stayed pinned since.
+    #[inline(always)]
+    pub unsafe fn release(&self) {
+        // SAFETY: the caller holds the lock, and its guard was forgotten.
+        unsafe { self.0.force_unlock() }
+    }
+}
+
+pub struct SpinLock<T> {
+    raw: RawLock,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the lock lets one core at a time reach the value.
+unsafe impl<T: Send> Sync for SpinLock<T> {}
+
+impl<T> SpinLock<T> {
+    pub const fn new(value: T) -> Self {
+        Self { raw: RawLock(SpinMutex::new(())), value: UnsafeCell::new(value) }
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> SpinGuard<'_, T> {
+        let pin = Pinned::new();
+        self.raw.acquire(&pin);
+        SpinGuard { held: Held(self), pin }
+    }
+
+    pub fn try_lock(&self) -> Option<SpinGuard<'_, T>> {
+        let pin = Pinned::new();
+        self.raw.try_acquire().then(|| SpinGuard { held: Held(self), pin })
+    }
+
+    #[inline]
+    pub fn raw(&self) -> &RawLock {
+        &self.raw
+    }
+
+    /// The value, for a caller that holds [`Self::raw`] or has stopped every other core.
+    #[inline]
+    pub fn value(&self) -> *mut T {
+        self.value.get()
+    }
+}
+
+/// Fields drop in order, so the lock is free before the pin goes.
+pub struct SpinGuard<'a, T> {
+    held: Held<'a, T>,
+    pin: Pinned,
+}
+
+struct Held<'a, T>(&'a SpinLock<T>);
+
+impl<T> Drop for Held<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: a `Held` is made only with the lock, beside a pin that outlives it.
+        unsafe { self.0.raw.release() }
+    }
+}
+
+impl<'a, T> SpinGuard<'a, T> {
+    /// The lock that this guard holds.
+    #[inline(always)]
+    pub fn source(&self) -> &'a SpinLock<T> {
+        self.held.0
+    }
+
+    /// Unlocks and stays pinned.
+    #[inline(always)]
+    pub fn unlock(self) -> Pinned {
+        self.pin
+    }
+}
+
+impl<T> Deref for SpinGuard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &*self.held.0.value() }
+    }
+}
+
+impl<T> DerefMut for SpinGuard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard holds the lock.
+        unsafe { &mut *self.held.0.value() }
+    }
+}

@@ -1,0 +1,162 @@
+//! The page tables. All cores share one address space.
+
+use core::ops::Range;
+use x86_64::registers::control::Cr3;
+use x86_64::structures::paging::mapper::{CleanUp, MapToError};
+use x86_64::structures::paging::{
+    FrameAllocator, FrameDeallocator, Mapper, OffsetPageTable, Page, PageTable, PageTableFlags,
+    PageTableIndex, PhysFrame, Size4KiB, Translate,
+};
+use x86_64::{PhysAddr, VirtAddr};
+
+pub const PAGE_SIZE: usize = 4096;
+/// The addresses that one lowest-level table covers.
+pub const TABLE_SPAN: usize = 512 * PAGE_SIZE;
+/// The bootloader maps all RAM, and at least the first 4 GiB, from this address.
+pub const DIRECT_MAP: usize = 0xffff_8000_0000_0000;
+
+#[inline]
+pub const fn direct(physical: usize) -> *mut u8 {
+    (DIRECT_MAP + physical) as *mut u8
+}
+
+/// What a page is mapped for.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Data,
+    Code,
+    /// A device's registers, which must not be cached.
+    #[allow(dead_code)]
+    Device,
+}
+
+/// Where the tables themselves get their frames, by physical address.
+pub trait TableFrames {
+    fn allocate(&mut self) -> Option<usize>;
+    fn free(&mut self, frame: usize);
+}
+
+/// The right to change the page tables.
+pub struct PageTables(());
+
+impl PageTables {
+    /// # Safety
+    /// There must be only one.
+    pub const unsafe fn new() -> Self {
+        Self(())
+    }
+
+    fn mapper(&mut self) -> OffsetPageTable<'_> {
+        // SAFETY: all RAM is in the direct map, and `&mut self` keeps other writers out.
+        unsafe { OffsetPageTable::new(&mut *table(root()), VirtAddr::new(DIRECT_MAP as u64)) }
+    }
+
+    /// Maps a page that is not mapped. Returns false if a table was needed and there is no frame.
+    ///
+    /// # Safety
+    /// The caller must own the frame and the address, and no TLB may hold the address.
+    #[must_use]
+    pub unsafe fn map(
+        &mut self,
+        address: usize,
+        physical: usize,
+        access: Access,
+        frames: &mut impl TableFrames,
+    ) -> bool {
+        use PageTableFlags as Flags;
+        let parent = Flags::PRESENT | Flags::WRITABLE | Flags::ACCESSED;
+        // Setting these now spares the CPU a locked write to the entry at the first touch.
+        let data = parent | Flags::DIRTY | Flags::NO_EXECUTE;
+        let flags = match access {
+            Access::Data => data,
+            Access::Code => data - Flags::NO_EXECUTE,
+            Access::Device => data | Flags::NO_CACHE | Flags::WRITE_THROUGH,
+        };
+        let frame = PhysFrame::containing_address(PhysAddr::new(physical as u64));
+        // SAFETY: the caller's promise.
+        match unsafe {
+            self.mapper().map_to_with_table_flags(
+                page(address),
+                frame,
+                flags,
+                parent,
+                &mut Frames(frames),
+            )
+        } {
+            Ok(flush) => flush.ignore(),
+            Err(MapToError::FrameAllocationFailed) => return false,
+            Err(error) => panic!("cannot map {address:#x}: {error:?}"),
+        }
+        true
+    }
+
+    /// Unmaps a page and returns its frame. TLBs may hold the page until the next pause ends.
+    ///
+    /// # Safety
+    /// Until then, nothing may touch the address or map it again.
+    pub unsafe fn unmap(&mut self, address: usize) -> usize {
+        let (frame, flush) = self.mapper().unmap(page(address)).expect("the page is mapped");
+        flush.ignore();
+        frame.start_address().as_u64() as usize
+    }
+
+    /// Frees the tables in `range` that map nothing. CPUs cache tables too, hence the pause.
+    pub fn prune(
+        &mut self,
+        _: &super::pause::Paused,
+        range: Range<usize>,
+        frames: &mut impl TableFrames,
+    ) {
+        let pages = Page::range_inclusive(page(range.start), page(range.end - 1));
+        // SAFETY: no table is shared between addresses.
+        unsafe { self.mapper().clean_up_addr_range(pages, &mut Frames(frames)) };
+        x86_64::instructions::tlb::flush_all();
+    }
+
+    /// Whether a lowest-level table covers `address`, even an empty one.
+    pub fn has_table(&self, address: usize) -> bool {
+        let page = page(address);
+        let descend = |physical, index: PageTableIndex| {
+            // SAFETY: `physical` is a table, and `&self` keeps writers out.
+            let entry = unsafe { &(&*table(physical))[index] };
+            (!entry.is_unused()).then(|| entry.addr().as_u64() as usize)
+        };
+        [page.p4_index(), page.p3_index(), page.p2_index()]
+            .into_iter()
+            .try_fold(root(), descend)
+            .is_some()
+    }
+
+    /// The physical address behind `address`.
+    pub fn translate(&mut self, address: usize) -> Option<usize> {
+        let physical = self.mapper().translate_addr(VirtAddr::try_new(address as u64).ok()?)?;
+        Some(physical.as_u64() as usize)
+    }
+}
+
+fn root() -> usize {
+    Cr3::read().0.start_address().as_u64() as usize
+}
+
+fn table(physical: usize) -> *mut PageTable {
+    direct(physical).cast()
+}
+
+fn page(address: usize) -> Page<Size4KiB> {
+    Page::containing_address(VirtAddr::new(address as u64))
+}
+
+struct Frames<'a, F>(&'a mut F);
+
+// SAFETY: `TableFrames` hands out frames that nothing else uses.
+unsafe impl<F: TableFrames> FrameAllocator<Size4KiB> for Frames<'_, F> {
+    fn allocate_frame(&mut self) -> Option<PhysFrame> {
+        Some(PhysFrame::containing_address(PhysAddr::new(self.0.allocate()? as u64)))
+    }
+}
+
+impl<F: TableFrames> FrameDeallocator<Size4KiB> for Frames<'_, F> {
+    unsafe fn deallocate_frame(&mut self, frame: PhysFrame) {
+        self.0.free(frame.start_address().as_u64() as usize);
+    }
+}

@@ -1,0 +1,54 @@
+//! The PCI bus, through the configuration ports that every PC has.
+
+use super::SpinLock;
+use virtio_drivers::transport::pci::bus::{Command, ConfigurationAccess, DeviceFunction, PciRoot};
+use x86_64::instructions::port::Port;
+
+/// The address port and the data port. An access uses both, hence the lock.
+static PORTS: SpinLock<(Port<u32>, Port<u32>)> =
+    SpinLock::new((Port::new(0xcf8), Port::new(0xcfc)));
+
+pub struct ConfigPorts;
+
+impl ConfigPorts {
+    fn access<R>(function: DeviceFunction, offset: u8, f: impl FnOnce(&mut Port<u32>) -> R) -> R {
+        const ENABLE: u8 = 0x80;
+        let address = [ENABLE, function.bus, function.device << 3 | function.function, offset];
+        let mut ports = PORTS.lock();
+        // SAFETY: only selects a register.
+        unsafe { ports.0.write(u32::from_be_bytes(address)) };
+        f(&mut ports.1)
+    }
+}
+
+impl ConfigurationAccess for ConfigPorts {
+    fn read_word(&self, function: DeviceFunction, offset: u8) -> u32 {
+        // SAFETY: reading a configuration register changes nothing.
+        Self::access(function, offset, |data| unsafe { data.read() })
+    }
+
+    fn write_word(&mut self, function: DeviceFunction, offset: u8, word: u32) {
+        // SAFETY: only the driver of a function writes to it.
+        Self::access(function, offset, |data| unsafe { data.write(word) });
+    }
+
+    unsafe fn unsafe_clone(&self) -> Self {
+        Self
+    }
+}
+
+pub fn root() -> PciRoot<ConfigPorts> {
+    PciRoot::new(ConfigPorts)
+}
+
+/// The physical address and size of the memory that QEMU's `ivshmem` device shares with the host.
+pub fn shared_memory() -> Option<(usize, usize)> {
+    const IVSHMEM: (u16, u16) = (0x1af4, 0x1110);
+    const MEMORY_BAR: u8 = 2;
+    let mut root = root();
+    let (function, _) =
+        root.enumerate_bus(0).find(|(_, info)| (info.vendor_id, info.device_id) == IVSHMEM)?;
+    let (address, size) = root.bar_info(function, MEMORY_BAR).ok()??.memory_address_size()?;
+    root.set_command(function, Command::MEMORY_SPACE);
+    Some((address as usize, size as usize))
+}

@@ -1,0 +1,105 @@
+// The code that the CPU enters on an interrupt or an exception. See trap.rs.
+
+// Calls \function with every register that a call may clobber saved around it.
+// The function gets the frame pointer as its argument.
+.macro call_preserving function
+    .irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbx
+        push \register
+    .endr
+    mov rbx, rsp
+    sub rsp, {VECTOR_STATE_SIZE}
+    and rsp, -64
+    cld
+    cmp byte ptr [rip + {HAS_AVX}], 0
+    je 2f
+    .irp offset, 512, 520, 528, 536, 544, 552, 560, 568 // xrstor wants a clean header.
+        mov qword ptr [rsp + \offset], 0
+    .endr
+    mov eax, -1
+    mov edx, eax
+    xsave64 [rsp]
+    vzeroupper
+    jmp 3f
+2:  fxsave64 [rsp]
+3:  fninit // What runs next expects the default floating-point modes.
+    ldmxcsr [rip + {DEFAULT_MXCSR}]
+
+    mov rdi, rbp
+    call \function
+
+    cmp byte ptr [rip + {HAS_AVX}], 0
+    je 4f
+    mov eax, -1
+    mov edx, eax
+    xrstor64 [rsp]
+    jmp 5f
+4:  fxrstor64 [rsp]
+5:  mov rsp, rbx
+    .irp register, rbx, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
+        pop \register
+    .endr
+.endm
+
+.section .text.burrow_traps, "ax"
+
+.global burrow_interrupt_stubs
+.balign {STUB_SIZE}
+burrow_interrupt_stubs:
+.set number, 0
+.rept {INTERRUPTS}
+    .balign {STUB_SIZE}
+    bts dword ptr gs:[{PENDING}], number
+    jmp .Linterrupt
+    .set number, number + 1
+.endr
+
+.Linterrupt:
+    push rax
+    mov rax, {END_OF_INTERRUPT}
+    mov dword ptr [rax], 0
+    and dword ptr gs:[{PINS}], {PIN_COUNT_MASK}
+    jz .Lserve
+    pop rax // The core is pinned. The last unpin will serve the interrupt.
+.global burrow_spurious_stub
+burrow_spurious_stub:
+    iretq
+
+.Lserve:
+    // Move the CPU's five words to the goroutine's own stack, so that it can be left there.
+    inc dword ptr gs:[{PINS}]
+    mov rax, [rsp + 32]
+    xchg rax, rsp
+    .irp offset, 40, 32, 24, 16, 8
+        push qword ptr [rax + \offset]
+    .endr
+    mov rax, [rax]
+    push rbp // Under the saved rip, this makes a frame that backtraces walk through.
+    mov rbp, rsp
+    call_preserving {interrupted}
+    pop rbp
+    dec dword ptr gs:[{PINS}]
+    iretq
+
+.global burrow_exception_stubs
+.balign {STUB_SIZE}
+burrow_exception_stubs:
+.set vector, 0
+.rept {EXCEPTIONS}
+    .balign {STUB_SIZE}
+    .if (({HAS_ERROR_CODE} >> vector) & 1) == 0
+        push 0
+    .endif
+    .byte 0x6a, vector // push vector
+    jmp .Lexception
+    .set vector, vector + 1
+.endr
+
+.Lexception:
+    push rbp
+    mov rbp, rsp
+    inc dword ptr gs:[{PINS}]
+    call_preserving {exception}
+    dec dword ptr gs:[{PINS}]
+    pop rbp
+    add rsp, 16
+    iretq

@@ -1,0 +1,99 @@
+//! The global allocator. A block's size picks one of three sources:
+//!
+//! | Size | Source | Lock |
+//! |---|---|---|
+//! | Up to 2 KiB | [`small`]: a per-core cache for each size class | None |
+//! | Up to 32 KiB | [`medium`]: arenas run by `linked_list_allocator` | The arenas' |
+//! | Larger | [`pages`] | The memory lock |
+
+mod medium;
+mod small;
+
+use super::frames::{self, Need};
+use super::pages;
+use crate::machine::pause::Paused;
+use core::alloc::{GlobalAlloc, Layout};
+use core::ptr::{self, NonNull};
+
+struct Heap;
+
+#[global_allocator]
+static HEAP: Heap = Heap;
+
+#[alloc_error_handler]
+fn allocation_failed(layout: Layout) -> ! {
+    super::out_of_memory(format_args!("{} bytes", layout.size()))
+}
+
+/// The global allocator, for the runtime's hot paths: with a constant layout, it inlines.
+#[inline(always)]
+pub fn allocate(layout: Layout) -> Option<NonNull<u8>> {
+    small::Class::of(layout).and_then(small::take_cached).or_else(|| allocate_uncached(layout))
+}
+
+#[inline(never)]
+fn allocate_uncached(layout: Layout) -> Option<NonNull<u8>> {
+    frames::or_reclaim(|need: Need| match small::Class::of(layout) {
+        Some(class) => small::refill(class, need),
+        None if medium::holds(layout) => medium::allocate(layout, need),
+        None => pages::allocate(layout, need),
+    })
+}
+
+/// # Safety
+/// `block` must come from [`allocate`] with this layout, and must not be used again.
+#[inline(always)]
+pub unsafe fn free(block: NonNull<u8>, layout: Layout) {
+    // SAFETY: the layout picks the same source as it did for `allocate`.
+    unsafe {
+        match small::Class::of(layout) {
+            Some(class) => small::free(block, class),
+            None if medium::holds(layout) => medium::free(block, layout),
+            None => pages::free(block, layout),
+        }
+    }
+}
+
+/// Gives back the memory that is only being kept for reuse.
+pub fn release_caches(paused: &Paused) {
+    small::release_caches(paused);
+    medium::release_spare();
+}
+
+// SAFETY: each source hands out disjoint blocks that fit their layouts.
+unsafe impl GlobalAlloc for Heap {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        allocate(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { free(NonNull::new_unchecked(block), layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller promises a valid size, and a block with the old layout.
+        unsafe {
+            let new = Layout::from_size_align_unchecked(size, old.align());
+            let same_block = match (small::Class::of(old), small::Class::of(new)) {
+                (None, None) => {
+                    !medium::holds(old)
+                        && !medium::holds(new)
+                        && pages::count(old) == pages::count(new)
+                }
+                (old, new) => old == new,
+            };
+            if same_block {
+                return block;
+            }
+            let moved = self.alloc(new);
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(block, size.min(old.size()));
+                self.dealloc(block, old);
+            }
+            moved
+        }
+    }
+}

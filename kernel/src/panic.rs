@@ -1,0 +1,32 @@
+//! `defer!` and `recover`.
+#![deny(unsafe_code)]
+
+pub use crate::sched::unwind::Panic;
+
+/// Runs `f`, and stops a panic that would leave it. Its destructors and `defer!`s run first.
+///
+/// A `fatal error:`, such as a stack overflow, cannot be recovered.
+pub fn recover<T>(f: impl FnOnce() -> T) -> Result<T, Panic> {
+    crate::sched::unwind::recover(f)
+}
+
+/// Runs its statements when the enclosing block ends, also by a panic or `goexit`. The last to be
+/// deferred runs first.
+#[macro_export]
+macro_rules! defer {
+    ($($body:tt)*) => {
+        let _deferred = $crate::__private::Deferred(::core::option::Option::Some(|| { _ = { $($body)* }; }));
+    };
+}
+
+#[doc(hidden)]
+pub struct Deferred<F: FnOnce()>(pub Option<F>);
+
+impl<F: FnOnce()> Drop for Deferred<F> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(f) = self.0.take() {
+            f();
+        }
+    }
+}

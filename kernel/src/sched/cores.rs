@@ -1,0 +1,158 @@
+//! Running Ms on cores: what the operating system does for Go's threads.
+//!
+//! With no more runnable Ms than cores, each just stays on its core. With more, they take turns.
+//! A core with no M halts until an interrupt.
+
+use super::thread::{self, M, Thread};
+use super::{devices, dump, schedule, sysmon, timers, trace};
+use crate::machine::clock::{self, MILLISECOND, Nanos};
+use crate::machine::context::{self, Resume};
+use crate::machine::cpu::{self, per_core};
+use crate::machine::{PerCore, Pinned, SpinLock, alarm, apic, pause};
+use crate::support::list::List;
+use burrow_abi::trace::Event;
+use core::cell::Cell;
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+/// How long an M keeps its core while others wait for one.
+const TURN: Nanos = 2 * MILLISECOND;
+
+struct Cores {
+    /// The Ms that want a core.
+    line: List<Thread>,
+    /// One bit for each core that is halted, or about to be.
+    idle: u64,
+}
+
+static CORES: SpinLock<Cores> = SpinLock::new(Cores { line: List::new(), idle: 0 });
+/// Whether `line` has anyone in it, for a look without the lock.
+static CONTENDED: AtomicBool = AtomicBool::new(false);
+/// The top of the stack that a core uses between Ms.
+static STACK: PerCore<Cell<usize>> = per_core!(Cell::new(0));
+
+/// Gives the boot core, which is running m0, its own stack.
+pub fn init_boot_core(pin: &Pinned, stack: usize) {
+    STACK.get(pin).set(stack);
+    // SAFETY: m0 is on its g0.
+    unsafe { context::lend_stack(pin, Some(stack)) };
+    trace::emit(|| Event::CoreEnter);
+}
+
+/// Adds the M that a further core brings.
+pub fn add_thread() {
+    thread::join_pool(thread::create(schedule::thread_main));
+}
+
+/// What a further core does once it has started on `stack`.
+pub fn run(pin: Pinned, stack: usize) -> ! {
+    STACK.get(&pin).set(stack);
+    next_thread(&pin).jump()
+}
+
+pub(super) fn are_contended() -> bool {
+    CONTENDED.load(Relaxed)
+}
+
+/// Ends `m`'s sleep, or its next one if it has not fallen asleep yet.
+pub(super) fn wake(pin: &Pinned, m: M) {
+    let mut cores = CORES.lock();
+    if !m.asleep.replace(false) {
+        return m.woken_early.set(true);
+    }
+    cores.line.push_back(m);
+    CONTENDED.store(true, Relaxed);
+    let running_here = thread::try_current(pin);
+    if running_here.is_none() && cores.line.len() == 1 {
+        // This core is between Ms, and is about to look.
+    } else if cores.idle != 0 {
+        let core = cores.idle.trailing_zeros();
+        cores.idle &= !(1 << core);
+        drop(cores);
+        apic::nudge(pin, core as usize);
+    } else if let Some(running) = running_here {
+        alarm::no_later_than(pin, running.turn_ends.get());
+    }
+}
+
+/// Takes `m`, the caller, off its core until [`wake`].
+pub(super) fn sleep(pin: &mut Pinned, m: M) {
+    switch_away(pin, m, move |cores| {
+        if m.woken_early.take() {
+            cores.line.push_front(m);
+        } else {
+            m.asleep.set(true);
+        }
+    });
+}
+
+/// Lets the next M have this core, if one waits and `m`, the caller, has had its turn.
+pub(super) fn share(pin: &mut Pinned, m: M) {
+    if !are_contended() {
+    } else if clock::now() < m.turn_ends.get() {
+        alarm::no_later_than(pin, m.turn_ends.get());
+    } else {
+        switch_away(pin, m, move |cores| cores.line.push_back(m));
+    }
+}
+
+/// The caller must be on g0, and fit for a checkpoint.
+fn switch_away(pin: &mut Pinned, m: M, put_away: impl FnOnce(&mut Cores) + 'static) {
+    m.charge(clock::now());
+    trace::emit(|| Event::CoreLeave);
+    let stack = STACK.get(pin).get();
+    // SAFETY: the core's own stack is unused while it runs an M, and `put_away` borrows nothing.
+    unsafe {
+        m.context.switch(pin, stack, move |pin| {
+            context::lend_stack(pin, None);
+            thread::set_current(pin, None);
+            put_away(&mut CORES.lock());
+            next_thread(pin)
+        });
+    }
+}
+
+/// Picks the M that this core runs next, and halts until there is one.
+fn next_thread(pin: &Pinned) -> Resume {
+    let me = 1 << cpu::index();
+    loop {
+        let mut cores = CORES.lock();
+        let next = cores.line.pop_front();
+        CONTENDED.store(!cores.line.is_empty(), Relaxed);
+        if let Some(m) = next {
+            drop(cores);
+            return enter(pin, m);
+        }
+        cores.idle |= me;
+        // Only a core that is awake makes anything runnable, and only a timer or a device
+        // wakes a core unasked. Go: `checkdead`.
+        if cores.idle.count_ones() as usize == cpu::count()
+            && !timers::any()
+            && !devices::any_awaited()
+        {
+            dump::deadlock();
+        }
+        drop(cores);
+
+        alarm::no_later_than(pin, timers::next_watched());
+        pause::away(pin, || pin.halt_until(|| pin.has_pending()));
+        CORES.lock().idle &= !me;
+        sysmon::serve(pin);
+    }
+}
+
+fn enter(pin: &Pinned, m: M) -> Resume {
+    let now = clock::now();
+    thread::set_current(pin, Some(m));
+    trace::emit(|| Event::CoreEnter);
+    m.charged_until.set(now);
+    m.turn_ends.set(now + TURN);
+    if are_contended() {
+        alarm::no_later_than(pin, now + TURN);
+    }
+    // SAFETY: the core leaves its stack by this return. An M in line is new, or has switched away.
+    unsafe {
+        context::lend_stack(pin, Some(STACK.get(pin).get()));
+        m.context.resume()
+    }
+}

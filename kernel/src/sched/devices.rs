@@ -1,0 +1,47 @@
+//! What drivers need from the scheduler: their interrupts served, and no deadlock reported while
+//! a device may still wake someone.
+#![deny(unsafe_code)]
+
+use crate::machine::Pinned;
+use crate::machine::cpu::{Interrupt, Pending};
+use alloc::boxed::Box;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU8, AtomicUsize};
+use spin::Once;
+
+type Handler = Box<dyn Fn(&Pinned) + Send + Sync>;
+
+static HANDLERS: [Once<Handler>; Interrupt::DEVICE_LINES as usize] = [const { Once::new() }; _];
+static LINES: AtomicU8 = AtomicU8::new(0);
+static AWAITED: AtomicUsize = AtomicUsize::new(0);
+
+/// Takes an interrupt line, if one is left. `handler` runs in sysmon, on the interrupted core. It
+/// may take spin locks and wake goroutines and Ms, and must not park.
+#[allow(dead_code)]
+pub fn register(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Option<Interrupt> {
+    let line = LINES
+        .fetch_update(Relaxed, Relaxed, |taken| {
+            (taken < Interrupt::DEVICE_LINES).then_some(taken + 1)
+        })
+        .ok()?;
+    HANDLERS[usize::from(line)].call_once(|| Box::new(handler));
+    Some(Interrupt::Device(line))
+}
+
+pub(super) fn serve(pin: &Pinned, pending: Pending) {
+    let raised = (0..LINES.load(Relaxed)).filter(|&line| pending.has(Interrupt::Device(line)));
+    raised.filter_map(|line| HANDLERS[usize::from(line)].get()).for_each(|handler| handler(pin));
+}
+
+/// Runs `wait`, which waits for the outside world, and so is no deadlock.
+#[allow(dead_code)]
+pub fn awaiting<R>(wait: impl FnOnce() -> R) -> R {
+    AWAITED.fetch_add(1, Relaxed);
+    let result = wait();
+    AWAITED.fetch_sub(1, Relaxed);
+    result
+}
+
+pub(super) fn any_awaited() -> bool {
+    AWAITED.load(Relaxed) > 0
+}

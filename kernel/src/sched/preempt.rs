@@ -1,0 +1,142 @@
+//! Time slices, and what happens to a goroutine that is interrupted.
+//!
+//! The slice belongs to the P. Whoever holds it when it runs out goes to the back of the global
+//! queue: the running goroutine, and the one in `runnext` too.
+
+use super::goroutine::{G, State};
+use super::proc::{self, Held};
+use super::thread::{self, M};
+use super::wake::{self, IDLE};
+use super::{cores, global, handoff, schedule, settings, stats, sysmon};
+use crate::machine::clock::{self, MILLISECOND, Nanos};
+use crate::machine::context::Resume;
+use crate::machine::{Pinned, alarm};
+use burrow_abi::trace::Stop;
+use core::cell::Cell;
+
+/// A timer or a device may cut a slice short, but never to less than this.
+const SHORTEST_SLICE: Nanos = MILLISECOND;
+
+/// A P's time slice.
+pub struct Slice {
+    began: Cell<Nanos>,
+    ends: Cell<Nanos>,
+    /// The least that it may be cut to.
+    protected: Cell<Nanos>,
+    /// The goroutine in `runnext` that it was cut short for.
+    cut_for: Cell<Option<G>>,
+    /// This slice follows one that was cut short.
+    is_borrowed: Cell<bool>,
+}
+
+impl Slice {
+    pub const fn new() -> Self {
+        Self {
+            began: Cell::new(0),
+            ends: Cell::new(0),
+            protected: Cell::new(0),
+            cut_for: Cell::new(None),
+            is_borrowed: Cell::new(false),
+        }
+    }
+
+    #[inline(always)]
+    pub fn begin(&self, now: Nanos) {
+        // Time that was taken by cutting in is paid back, so a sleeper gains no more than its share.
+        let was_borrowed = self.is_borrowed.replace(self.cut_for.take().is_some());
+        self.protected.set(if was_borrowed { now.saturating_sub(self.began.get()) } else { 0 });
+        self.began.set(now);
+        self.ends.set(now + settings::slice());
+    }
+
+    #[inline(always)]
+    pub fn ends(&self) -> Nanos {
+        self.ends.get()
+    }
+
+    #[inline(always)]
+    pub fn is_over(&self, now: Nanos) -> bool {
+        now >= self.ends.get()
+    }
+
+    fn cut_short(&self) {
+        self.ends
+            .update(|ends| ends.min(self.began.get() + self.protected.get().max(SHORTEST_SLICE)));
+    }
+
+    fn was_cut_short(&self) -> bool {
+        self.ends.get() < self.began.get() + settings::slice()
+    }
+}
+
+/// Serves this core's interrupts on behalf of the goroutine that they stopped.
+pub fn interrupted(pin: &mut Pinned) {
+    step_aside(pin, |pin, _| sysmon::serve(pin));
+}
+
+/// Runs `job` on g0, and then lets the calling goroutine go on, if it still may.
+pub(super) fn step_aside(pin: &mut Pinned, job: impl FnOnce(&mut Pinned, M)) {
+    // SAFETY: `job` is over before anyone else can have the goroutine.
+    unsafe {
+        schedule::on_g0(pin, |pin, m, g| {
+            job(pin, m);
+            resume_or_preempt(pin, m, g)
+        });
+    }
+}
+
+fn resume_or_preempt(pin: &mut Pinned, m: M, g: G) -> Resume {
+    cores::share(pin, m);
+    let now = clock::now();
+    if g.state() == State::Syscall {
+        handoff::retake_if_long(pin, m, now);
+        return schedule::resume(pin, g);
+    }
+    let why = match proc::held(pin) {
+        None => Stop::LostProc,
+        Some(p) if !p.slice().is_over(now) => {
+            alarm::no_later_than(pin, p.slice().ends());
+            return schedule::resume(pin, g);
+        }
+        Some(_) if !settings::get().preemption => return schedule::resume(pin, g),
+        Some(p) if p.slice().was_cut_short() => Stop::Displaced,
+        Some(_) => Stop::Preempted,
+    };
+    stats::here(pin).preemptions.add(1);
+    schedule::run_another(pin, m, g, |pin, g| schedule::requeue(pin, g, why))
+}
+
+/// The slice is over, so `runnext` has nothing to inherit. Without this, a chain of goroutines
+/// that each wake the next would starve all others.
+#[cold]
+pub(super) fn demote_next(p: Held) {
+    match p.queue.take_next() {
+        Some(g) if p.slice().cut_for.get() == Some(g) => p.push_next(g),
+        Some(g) => {
+            global::push(g);
+            wake::work_added(p.pin);
+        }
+        None => {}
+    }
+}
+
+/// Queues a goroutine that a timer or a device woke. If no other P can take it, it need not
+/// wait out the running goroutine's whole slice.
+pub(super) fn enqueue_from_event(p: Held, g: G) {
+    let is_running = thread::current(p.pin).goroutine.get().is_some();
+    if is_running && IDLE.count() + IDLE.spinners() == 0 && settings::get().preemption {
+        p.slice().cut_short();
+        if !p.queue.has_next() {
+            p.slice().cut_for.set(Some(g));
+            return p.push_next(g);
+        }
+    }
+    p.push_back(g);
+}
+
+/// Gives the calling goroutine a whole slice.
+pub fn restart_slice() {
+    if let Some(p) = proc::held(&Pinned::new()) {
+        p.slice().begin(clock::now());
+    }
+}

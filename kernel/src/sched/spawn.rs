@@ -1,0 +1,136 @@
+//! The beginning and the end of a goroutine. Go: `newproc`, `goexit0`.
+
+use super::goroutine::{self, G, Goroutine, Identity};
+use super::{park, schedule, stats, trace, unwind};
+use crate::machine::context::Context;
+use crate::machine::cpu::per_core;
+use crate::machine::{PerCore, Pinned};
+use crate::memory::stack::Stack;
+use crate::memory::{heap, stack_pool};
+use crate::support::reference::Ref;
+use alloc::sync::Arc;
+use burrow_abi::trace::Event;
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::panic::Location;
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+/// How a goroutine is to be made.
+pub struct Options {
+    pub name: Option<Arc<str>>,
+    /// With `None`, it gets a default stack when it first runs.
+    pub stack: Option<Stack>,
+    pub site: &'static Location<'static>,
+}
+
+impl Options {
+    #[inline]
+    #[track_caller]
+    pub fn here() -> Self {
+        Self { name: None, stack: None, site: Location::caller() }
+    }
+}
+
+/// A goroutine and its closures share one allocation.
+#[repr(C)]
+struct Spawned<Body, Finish> {
+    goroutine: Goroutine,
+    body: Body,
+    finish: Finish,
+}
+
+/// Starts a goroutine, and returns its id. It runs `body` and then `finish`, which gets `None`
+/// after `goexit`. By then it no longer counts as a goroutine, so whoever `finish` wakes sees
+/// it gone.
+#[inline]
+pub fn spawn<T>(
+    options: Options,
+    body: impl FnOnce() -> T + Send + 'static,
+    finish: impl FnOnce(Option<T>) + Send + 'static,
+) -> u64 {
+    // SAFETY: the closures borrow nothing.
+    unsafe { spawn_borrowing(options, body, finish) }
+}
+
+/// # Safety
+/// What the closures borrow must last until `finish` is done with it.
+#[inline]
+pub unsafe fn spawn_borrowing<T, Body, Finish>(options: Options, body: Body, finish: Finish) -> u64
+where
+    Body: FnOnce() -> T + Send,
+    Finish: FnOnce(Option<T>) + Send,
+{
+    let layout = Layout::new::<Spawned<Body, Finish>>();
+    let spawned =
+        heap::allocate(layout).unwrap_or_else(|| alloc::alloc::handle_alloc_error(layout));
+    let pin = Pinned::new();
+    let id = next_id(&pin);
+    let parent = goroutine::try_current().map_or(0, |parent| parent.id());
+    let identity = Identity { id, parent, name: options.name, site: options.site };
+    let goroutine = Goroutine::new(identity, main::<T, Body, Finish>, options.stack);
+    // SAFETY: the block is new, the goroutine is its first field, and `main` frees it.
+    let g = unsafe {
+        spawned.cast().write(Spawned { goroutine, body, finish });
+        Ref::new(spawned.cast())
+    };
+    announce(&pin, g);
+    id
+}
+
+#[inline(never)]
+fn announce(pin: &Pinned, g: G) {
+    stats::here(pin).spawned.add(1);
+    let Identity { id, parent, name, site } = &g.identity;
+    trace::emit(|| Event::Create {
+        g: *id,
+        parent: *parent,
+        name: name.as_deref().unwrap_or(""),
+        file: site.file(),
+        line: site.line(),
+    });
+    park::enqueue(pin, g);
+}
+
+/// Cores take ids in batches, so that they seldom share the counter.
+#[inline]
+fn next_id(pin: &Pinned) -> u64 {
+    const BATCH: u64 = 16;
+    static TAKEN: AtomicU64 = AtomicU64::new(0);
+    static LAST: PerCore<Cell<u64>> = per_core!(Cell::new(0));
+    let last = LAST.get(pin);
+    if last.get().is_multiple_of(BATCH) {
+        last.set(TAKEN.fetch_add(BATCH, Relaxed));
+    }
+    last.update(|id| id + 1);
+    last.get()
+}
+
+/// The first frame on every goroutine's stack.
+extern "C" fn main<T, Body: FnOnce() -> T, Finish: FnOnce(Option<T>)>() -> ! {
+    // SAFETY: this is the entry of a new context.
+    drop(unsafe { Context::first_pin() });
+    let g = goroutine::current();
+    let spawned = g.as_ptr().cast::<Spawned<Body, Finish>>();
+    // SAFETY: `spawn_borrowing` made the goroutine with these types. Each closure is read once.
+    let result = unwind::run_goroutine(g, || unsafe { (&raw const (*spawned).body).read() }());
+    stats::here(&Pinned::new()).exited.add(1);
+    // SAFETY: as above.
+    (unsafe { (&raw const (*spawned).finish).read() })(result);
+    exit(Layout::new::<Spawned<Body, Finish>>())
+}
+
+#[inline(never)]
+fn exit(layout: Layout) -> ! {
+    schedule::leave(&mut Pinned::new(), move |pin, g| {
+        trace::emit(move || Event::Exit { g: g.id() });
+        // SAFETY: it is off its stack for good, and in no queue. Its closures have been moved out.
+        unsafe {
+            stack_pool::give_back(pin, g.stack.get().unwrap_unchecked());
+            g.as_ptr().drop_in_place();
+            heap::free(NonNull::new_unchecked(g.as_ptr().cast()), layout);
+        }
+    });
+    unreachable!("a goroutine ran after its end")
+}

@@ -1,0 +1,205 @@
+//! Timers. Each P has a heap of them, and fires those that are due each time it schedules.
+//!
+//! The core that last added to a heap also *watches* it, with its alarm. So timers fire on time
+//! whether their P is idle, handed off, removed, or stuck in a loop.
+#![deny(unsafe_code)]
+
+use super::goroutine::G;
+use super::handoff::Blocked;
+use super::park::{self, Claim, Waker};
+use super::proc::{self, ProcId};
+use super::thread;
+use super::timer_heap::{Entry, Heap};
+use crate::machine::clock::{NEVER, Nanos};
+use crate::machine::{Pinned, SpinLock, alarm, cpu};
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+
+/// The most timers to fire in one go, which bounds how long the core stays pinned.
+const BATCH: usize = 128;
+
+pub(super) struct Timers {
+    heap: SpinLock<Heap<Target>>,
+    // These change under the lock, and may be read without it.
+    earliest: AtomicU64,
+    len: AtomicUsize,
+    watcher: AtomicUsize,
+}
+
+/// What a timer does when it is due.
+pub(super) enum Target {
+    /// Wakes a goroutine that waits for nothing else.
+    Sleep(Claim),
+    /// Wakes a goroutine, unless what it waits for came first.
+    Timeout(G),
+    Thread(Blocked),
+    Callback(Arc<Callback>),
+}
+
+/// Where a timer that can be cancelled is. It changes under the lock of that P's heap.
+pub(super) struct Place {
+    proc: AtomicU16,
+    index: AtomicU32,
+}
+
+const NOWHERE: u32 = u32::MAX;
+
+impl Place {
+    #[inline]
+    pub const fn new() -> Self {
+        Self { proc: AtomicU16::new(0), index: AtomicU32::new(NOWHERE) }
+    }
+}
+
+impl Target {
+    #[inline]
+    fn place(&self) -> Option<&Place> {
+        match self {
+            Self::Sleep(_) | Self::Thread(_) => None,
+            Self::Timeout(g) => Some(&g.timeout),
+            Self::Callback(callback) => Some(&callback.place),
+        }
+    }
+}
+
+impl Entry for Target {
+    #[inline]
+    fn moved(&self, index: Option<usize>) {
+        if let Some(place) = self.place() {
+            place.index.store(index.map_or(NOWHERE, |index| index as u32), Relaxed);
+        }
+    }
+}
+
+impl Timers {
+    pub const fn new() -> Self {
+        Self {
+            heap: SpinLock::new(Heap::new()),
+            earliest: AtomicU64::new(NEVER),
+            len: AtomicUsize::new(0),
+            watcher: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    #[inline(always)]
+    fn earliest(&self) -> Nanos {
+        self.earliest.load(Relaxed)
+    }
+
+    #[inline(always)]
+    fn change<R>(&self, f: impl FnOnce(&mut Heap<Target>) -> R) -> R {
+        let mut heap = self.heap.lock();
+        let result = f(&mut heap);
+        self.earliest.store(heap.earliest().unwrap_or(NEVER), Relaxed);
+        self.len.store(heap.len(), Relaxed);
+        result
+    }
+
+    pub fn shrink(&self) {
+        self.change(Heap::shrink);
+    }
+}
+
+/// Adds a timer to the P that this M holds or last held.
+pub(super) fn add(pin: &Pinned, deadline: Nanos, target: Target) {
+    let id: ProcId = thread::try_current(pin).map_or(0, |m| m.last_proc.get());
+    let timers = &proc::get(id).timers;
+    let was_watching = timers.change(|heap| {
+        if let Some(place) = target.place() {
+            place.proc.store(id, Relaxed);
+        }
+        heap.push(deadline, target);
+        let was_watching = timers.watcher.load(Relaxed) == cpu::index();
+        timers.watcher.store(cpu::index(), Relaxed);
+        was_watching
+    });
+    alarm::no_later_than(pin, if was_watching { deadline } else { timers.earliest() });
+}
+
+/// Takes a timer out of its heap, if it is still there.
+pub(super) fn cancel(place: &Place) {
+    proc::get(place.proc.load(Relaxed)).timers.change(|heap| match place.index.load(Relaxed) {
+        NOWHERE => {}
+        index => drop(heap.remove(index as usize)),
+    });
+}
+
+#[inline(always)]
+pub(super) fn fire_due(pin: &Pinned, timers: &Timers, now: Nanos) {
+    if timers.earliest() <= now {
+        fire_batch(pin, timers, now);
+    }
+}
+
+#[inline(never)]
+fn fire_batch(pin: &Pinned, timers: &Timers, now: Nanos) {
+    for _ in (0..BATCH).take_while(|_| timers.earliest() <= now) {
+        let due = timers.change(|heap| {
+            match heap.earliest().filter(|&earliest| earliest <= now).map(|_| heap.remove(0))? {
+                // Claimed under the lock, so that a goroutine that has cancelled is left alone.
+                Target::Timeout(g) => Waker::of_timeout(g).claim().map(Target::Sleep),
+                target => Some(target),
+            }
+        });
+        match due {
+            Some(Target::Sleep(claim)) => park::ready(claim),
+            Some(Target::Thread(blocked)) => blocked.wake(pin),
+            Some(Target::Callback(callback)) => (callback.action)(),
+            Some(Target::Timeout(_)) | None => {}
+        }
+    }
+}
+
+fn watched() -> impl Iterator<Item = &'static Timers> {
+    proc::all().map(|p| &p.timers).filter(|timers| timers.watcher.load(Relaxed) == cpu::index())
+}
+
+pub(super) fn fire_watched(pin: &Pinned, now: Nanos) {
+    watched().for_each(|timers| fire_due(pin, timers, now));
+}
+
+/// The earliest deadline that this core watches.
+pub(super) fn next_watched() -> Nanos {
+    watched().map(Timers::earliest).min().unwrap_or(NEVER)
+}
+
+/// Whether any timer is set.
+pub(super) fn any() -> bool {
+    proc::all().any(|p| p.timers.len() > 0)
+}
+
+pub(super) struct Callback {
+    place: Place,
+    action: Box<dyn Fn() + Send + Sync>,
+}
+
+/// A timer that calls a function. Dropping it does not stop it.
+///
+/// The function runs in the scheduler, so it must be short, must not park, and must not run or
+/// drop any of the program's code. It may run once more just after [`Timer::stop`], so it checks
+/// under its owner's lock that it is really due.
+pub struct Timer(Arc<Callback>);
+
+impl Timer {
+    pub fn new(action: impl Fn() + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Callback { place: Place::new(), action: Box::new(action) }))
+    }
+
+    /// Sets the deadline, in place of any earlier one.
+    pub fn start(&mut self, deadline: Nanos) {
+        self.stop();
+        add(&Pinned::new(), deadline, Target::Callback(self.0.clone()));
+    }
+
+    pub fn stop(&mut self) {
+        if self.0.place.index.load(Relaxed) != NOWHERE {
+            cancel(&self.0.place);
+        }
+    }
+}

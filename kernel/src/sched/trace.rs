@@ -1,0 +1,58 @@
+//! Recording the scheduler's events for `burrow run --trace`. They go to memory that the host
+//! shares, so they survive however the run ends.
+
+use super::thread;
+use crate::machine::paging::Access;
+use crate::machine::{Pinned, clock, cpu, pci};
+use crate::memory;
+use burrow_abi::trace::{Event, Origin, Recorder};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU64};
+
+static RECORDER: spin::Once<Recorder<'static>> = spin::Once::new();
+static ENABLED: AtomicBool = AtomicBool::new(false);
+
+/// Starts recording if the host has attached a buffer.
+pub fn init() {
+    if let Some((physical, size)) = pci::shared_memory() {
+        // SAFETY: the device is plain memory, which only the recorder uses.
+        let words = unsafe {
+            let start = memory::map_device(physical, size, Access::Data).cast::<AtomicU64>();
+            core::slice::from_raw_parts(start.as_ptr(), size / size_of::<AtomicU64>())
+        };
+        RECORDER.call_once(|| Recorder::new(words));
+        ENABLED.store(true, Relaxed);
+    }
+}
+
+/// Marks where the program ended.
+pub fn end() {
+    emit(|| Event::End);
+}
+
+/// Records an event. With tracing off it costs one test.
+#[inline(always)]
+pub(super) fn emit<'a>(event: impl FnOnce() -> Event<'a>) {
+    if ENABLED.load(Relaxed) {
+        core::hint::cold_path();
+        record(&event());
+    }
+}
+
+/// Records an event for each item.
+#[inline(always)]
+pub(super) fn emit_each<'a, T>(items: impl Iterator<Item = T>, event: impl Fn(T) -> Event<'a>) {
+    if ENABLED.load(Relaxed) {
+        items.for_each(|item| record(&event(item)));
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn record(event: &Event) {
+    let pin = Pinned::new();
+    let m = thread::try_current(&pin);
+    let p = m.and_then(|m| m.proc.get()).map(|p| p.id);
+    let origin = Origin { time: clock::now(), core: cpu::index() as u8, m: m.map(|m| m.id), p };
+    RECORDER.wait().record(origin, event);
+}

@@ -1,0 +1,131 @@
+//! The life of a program, from the bootloader to `main`. Go: `rt0_go`, `schedinit`, `runtime.main`.
+
+use crate::machine::console::{self, note};
+use crate::machine::entry::entry_point;
+use crate::machine::tables::{self, TrapStacks};
+use crate::machine::{self, Hooks, Pinned, acpi, apic, clock, cpu, random, smp};
+use crate::memory::{frames, stack, stack_pool};
+use crate::sched::spawn::{self, Options};
+use crate::sched::{
+    cores, dump, preempt, resize, schedule, settings, sysmon, thread, trace, unwind,
+};
+use crate::{env, init, process, runtime};
+use bootloader_api::BootInfo;
+use burrow_abi::boot::Entry;
+
+/// Go's limit for a stack, which only `main` gets unasked.
+const MAIN_STACK_LIMIT: usize = 1_000_000_000;
+/// The size of the stack that a core uses when it has no M.
+const CORE_STACK_SIZE: usize = 32 << 10;
+
+const HOOKS: Hooks = Hooks {
+    interrupted: preempt::interrupted,
+    page_fault: stack::handle_fault,
+    describe: dump::describe,
+    ending: trace::end,
+};
+
+/// Prints a line of the boot log, which `burrow run -v` asks for.
+macro_rules! log {
+    ($($argument:tt)*) => {
+        if env::has(Entry::Verbose) {
+            note!("boot: {}", format_args!($($argument)*));
+        }
+    };
+}
+
+entry_point!(boot);
+
+fn boot(info: &'static BootInfo, pin: Pinned, stack_top: usize) -> ! {
+    // m0 and g0: the code that is running, and the stack that it is on.
+    machine::set_hooks(HOOKS);
+    let m0 = thread::become_m0(&pin, stack_top);
+
+    // The arguments.
+    env::init(boot_record(info));
+    console::init(env::has(Entry::Hosted));
+
+    // The number of cores.
+    let machine = acpi::read(info.rsdp_addr.into_option());
+    log!("ACPI lists {} cores, with APIC ids {:?}", machine.cores.len(), machine.cores);
+
+    // Stacks and the heap.
+    let start_page = frames::init(&info.memory_regions);
+    tables::load(&pin, TrapStacks::new(fixed_stack));
+    unwind::init();
+    log!("{} MiB of memory", runtime::mem_stats().total >> 20);
+
+    // The clock. The other cores reset in the meantime.
+    apic::init(&pin);
+    smp::reset(&pin, machine);
+    clock::calibrate(&pin, machine);
+    random::init(&pin, env::seed());
+
+    // The environment, and the Ps.
+    settings::init(env::find("GODEBUG").unwrap_or(""));
+    trace::init();
+    resize::init(&pin, m0, initial_procs(machine.cores.len()));
+    log!("GOMAXPROCS is {}", runtime::gomaxprocs(0));
+
+    // The other cores, each with an M.
+    cores::init_boot_core(&pin, fixed_stack(CORE_STACK_SIZE));
+    let launch = || {
+        cores::add_thread();
+        smp::Launch {
+            stack: fixed_stack(CORE_STACK_SIZE),
+            trap_stacks: TrapStacks::new(fixed_stack),
+            main: further_core,
+        }
+    };
+    // SAFETY: `frames::init` kept the page free, and mapped it so.
+    unsafe { smp::start(&pin, machine, start_page, launch) };
+
+    // Goroutine 1.
+    let stack = stack_pool::try_take(MAIN_STACK_LIMIT);
+    spawn::spawn(Options { stack, ..Options::here() }, runtime_main, drop);
+
+    // The scheduling loop.
+    schedule::run_forever(pin, m0)
+}
+
+fn further_core(pin: Pinned, stack: usize) -> ! {
+    random::init(&pin, env::seed());
+    log!("core {} is up", cpu::index());
+    cores::run(pin, stack)
+}
+
+/// Goroutine 1. The program ends when `main` does, whatever other goroutines are doing.
+fn runtime_main() {
+    unsafe extern "Rust" {
+        /// `#[burrow::main]` defines it.
+        safe fn __burrow_main() -> i32;
+    }
+    sysmon::start();
+    init::run_all();
+    log!("calling main");
+    preempt::restart_slice();
+    process::exit(__burrow_main());
+}
+
+fn boot_record(info: &'static BootInfo) -> &'static str {
+    let Some(address) = info.ramdisk_addr.into_option() else { return "" };
+    // SAFETY: the bootloader mapped the ramdisk there, and its frames are never reused.
+    let bytes =
+        unsafe { core::slice::from_raw_parts(address as *const u8, info.ramdisk_len as usize) };
+    str::from_utf8(bytes).unwrap_or("")
+}
+
+fn fixed_stack(size: usize) -> usize {
+    stack_pool::take_fixed(size).top()
+}
+
+fn initial_procs(cores: usize) -> usize {
+    let Some(value) = env::find("GOMAXPROCS").map(str::trim).filter(|value| !value.is_empty())
+    else {
+        return cores;
+    };
+    value.parse().ok().filter(|&count| count > 0).unwrap_or_else(|| {
+        note!("runtime: ignoring GOMAXPROCS={value:?}: it is not a positive whole number");
+        cores
+    })
+}

@@ -1,0 +1,5 @@
+//! Small tools that know nothing of the kernel. Every layer may use them.
+
+pub mod atomic;
+pub mod list;
+pub mod reference;

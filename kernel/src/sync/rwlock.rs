@@ -1,0 +1,172 @@
+//! Go's readers-writer lock. Readers and writers take turns: a writer that waits keeps new
+//! readers out, and when it is done, all the readers that it kept out go before the next writer.
+
+use super::wait_queue::{self, End, Wait, WaitQueue, Waiter};
+use crate::machine::{SpinGuard, SpinLock};
+use crate::sched::WaitReason;
+use core::cell::UnsafeCell;
+use core::fmt;
+use core::ops::{Deref, DerefMut};
+
+/// A waiter is woken already holding the lock.
+struct State {
+    readers: usize,
+    has_writer: bool,
+    /// The readers in the queue that are not yet counted in `readers`.
+    kept_out: usize,
+    reader_queue: WaitQueue<()>,
+    writer_queue: WaitQueue<()>,
+}
+
+impl State {
+    fn try_read(&mut self) -> bool {
+        let allowed = !self.has_writer && self.writer_queue.is_empty();
+        self.readers += usize::from(allowed);
+        allowed
+    }
+
+    fn try_write(&mut self) -> bool {
+        let allowed = !self.has_writer && self.readers == 0;
+        self.has_writer |= allowed;
+        allowed
+    }
+}
+
+/// Hands a lock that nobody holds to the next writer, if there is one.
+fn admit_writer(mut state: SpinGuard<State>) {
+    if let Some(writer) = state.writer_queue.choose(End::Front) {
+        state.has_writer = true;
+        drop(state);
+        writer.wake();
+    }
+}
+
+/// A lock that many readers, or one writer, may hold.
+pub struct RwLock<T: ?Sized> {
+    state: SpinLock<State>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the lock gives out shared references, or one mutable one.
+unsafe impl<T: ?Sized + Send + Sync> Sync for RwLock<T> {}
+
+/// Holds an [`RwLock`] for reading until it is dropped.
+#[must_use = "the lock is released when this is dropped"]
+pub struct RwLockReadGuard<'a, T: ?Sized>(&'a RwLock<T>);
+
+/// Holds an [`RwLock`] for writing until it is dropped.
+#[must_use = "the lock is released when this is dropped"]
+pub struct RwLockWriteGuard<'a, T: ?Sized>(&'a RwLock<T>);
+
+impl<T> RwLock<T> {
+    /// An unlocked lock.
+    pub const fn new(value: T) -> Self {
+        let state = State {
+            readers: 0,
+            has_writer: false,
+            kept_out: 0,
+            reader_queue: WaitQueue::new(),
+            writer_queue: WaitQueue::new(),
+        };
+        Self { state: SpinLock::new(state), value: UnsafeCell::new(value) }
+    }
+
+    /// The value, now that nobody else can have it.
+    pub fn into_inner(self) -> T {
+        self.value.into_inner()
+    }
+}
+
+impl<T: ?Sized> RwLock<T> {
+    /// Waits until no writer holds the lock or is ahead in line. So a goroutine that reads twice
+    /// can deadlock with a writer that comes in between.
+    pub fn read(&self) -> RwLockReadGuard<'_, T> {
+        let mut state = self.state.lock();
+        if !state.try_read() {
+            state.kept_out += 1;
+            Wait::on(WaitReason::RwLockRead).park(
+                state,
+                |state| &mut state.reader_queue,
+                &Waiter::new(()),
+            );
+        }
+        RwLockReadGuard(self)
+    }
+
+    /// Waits until nobody else holds the lock.
+    pub fn write(&self) -> RwLockWriteGuard<'_, T> {
+        let mut state = self.state.lock();
+        if !state.try_write() {
+            Wait::on(WaitReason::RwLockWrite).park(
+                state,
+                |state| &mut state.writer_queue,
+                &Waiter::new(()),
+            );
+        }
+        RwLockWriteGuard(self)
+    }
+
+    /// Locks for reading if that needs no wait.
+    pub fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
+        self.state.lock().try_read().then(|| RwLockReadGuard(self))
+    }
+
+    /// Locks for writing if that needs no wait.
+    pub fn try_write(&self) -> Option<RwLockWriteGuard<'_, T>> {
+        self.state.lock().try_write().then(|| RwLockWriteGuard(self))
+    }
+
+    /// The value, which needs no lock while this is borrowed mutably.
+    pub fn get_mut(&mut self) -> &mut T {
+        self.value.get_mut()
+    }
+}
+
+impl<T: ?Sized> Drop for RwLockReadGuard<'_, T> {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.readers -= 1;
+        if state.readers == 0 {
+            admit_writer(state);
+        }
+    }
+}
+
+impl<T: ?Sized> Drop for RwLockWriteGuard<'_, T> {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.has_writer = false;
+        state.readers = core::mem::take(&mut state.kept_out);
+        match state.readers {
+            0 => admit_writer(state),
+            _ => wait_queue::wake_all(state, |state| &mut state.reader_queue, End::Front),
+        }
+    }
+}
+
+impl<T: ?Sized> Deref for RwLockReadGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: no writer holds the lock while a reader does.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T: ?Sized> Deref for RwLockWriteGuard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: a writer holds the lock alone.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for RwLockWriteGuard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: a writer holds the lock alone.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+lock_traits!(RwLock, try_read, RwLockReadGuard, RwLockWriteGuard);

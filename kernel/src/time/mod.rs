@@ -1,0 +1,33 @@
+//! The clock, sleeping and timers. Nothing here ever ends early, and a duration too long to
+//! represent lasts for ever.
+#![deny(unsafe_code)]
+
+mod after_func;
+mod instant;
+mod timer;
+
+pub use after_func::{AfterFunc, after_func};
+pub use core::time::Duration;
+pub use instant::Instant;
+pub use timer::{Ticker, Timer, after};
+
+use crate::machine::clock::Nanos;
+use crate::sched::{handoff, park};
+
+#[inline]
+pub(crate) fn deadline_in(duration: Duration) -> Nanos {
+    (Instant::now() + duration).nanos()
+}
+
+/// Parks the goroutine for at least `duration`. With zero, it returns without yielding.
+///
+/// Inside [`runtime::syscall`](crate::runtime::syscall), the whole M sleeps instead.
+#[inline]
+pub fn sleep(duration: Duration) {
+    if duration.is_zero() {
+    } else if handoff::in_call() {
+        handoff::sleep_until(deadline_in(duration));
+    } else {
+        park::sleep_until(deadline_in(duration));
+    }
+}
