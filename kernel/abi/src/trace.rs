@@ -57,8 +57,8 @@ pub enum Event<'a> {
     Stop { g: u64, why: Stop },
     /// `g` parks. Inside a blocking call it may have no P, and it records no `SyscallExit`.
     Park { g: u64, reason: WaitReason },
-    /// `g` is runnable again.
-    Ready { g: u64 },
+    /// `g` is runnable again. `by` woke it, or is 0 for a timer or a device.
+    Ready { g: u64, by: u64 },
     /// `g` has ended.
     Exit { g: u64 },
     /// `g` starts a blocking call, or goes on with one in which it had parked.
@@ -135,6 +135,7 @@ pub enum WaitReason {
     ChanReceive,
     ChanSend,
     ChanReceiveNil,
+    ChanSendNil,
     Select,
     SelectNoCases,
     Sleep,
@@ -146,8 +147,6 @@ pub enum WaitReason {
     WaitGroup,
     Once,
     Join,
-    /// The program is ending, and another goroutine has the last word.
-    Exiting,
 }
 
 impl WaitReason {
@@ -157,6 +156,7 @@ impl WaitReason {
             Self::ChanReceive => "chan receive",
             Self::ChanSend => "chan send",
             Self::ChanReceiveNil => "chan receive (nil chan)",
+            Self::ChanSendNil => "chan send (nil chan)",
             Self::Select => "select",
             Self::SelectNoCases => "select (no cases)",
             Self::Sleep => "sleep",
@@ -168,7 +168,6 @@ impl WaitReason {
             Self::WaitGroup => "sync.WaitGroup.Wait",
             Self::Once => "sync.Once.Do",
             Self::Join => "join",
-            Self::Exiting => "exiting",
         }
     }
 }

@@ -257,7 +257,7 @@ impl<T> Channel<T> {
 #[cold]
 fn wait_on_nil(direction: Direction, patience: Patience) -> bool {
     let reason = if direction == Direction::Send {
-        WaitReason::ChanSend
+        WaitReason::ChanSendNil
     } else {
         WaitReason::ChanReceiveNil
     };

@@ -88,7 +88,10 @@ pub fn ready(Claim(g): Claim) {
     while g.state() != State::Waiting {
         core::hint::spin_loop();
     }
-    trace::emit(move || Event::Ready { g: g.id() });
+    trace::emit(move || Event::Ready {
+        g: g.id(),
+        by: goroutine::try_current().map_or(0, |by| by.id()),
+    });
     g.set_state(State::Runnable);
     enqueue(&pin, g);
 }

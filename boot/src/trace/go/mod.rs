@@ -109,7 +109,8 @@ impl Translator {
                 self.leave(m, g, Code::GoDestroy, &[]);
                 self.goroutines.remove(&g);
             }
-            Event::Ready { g } => {
+            Event::Ready { g, by } => {
+                let m = self.actor(m, by);
                 let sequence = self.next_goroutine_sequence(g);
                 self.writer.event(m, Code::GoUnblock, &[g, sequence, NONE]);
             }
@@ -199,13 +200,22 @@ impl Translator {
         self.stop_proc(m, SPARE_PROC, Release::Idle);
     }
 
+    /// The thread for an event that goroutine `by` caused on `m`. Go credits whichever goroutine is
+    /// on the thread, so what an interrupt does while one is there must go elsewhere.
+    fn actor(&mut self, m: u64, by: u64) -> u64 {
+        if by == 0 && self.thread(m).doing != Doing::Scheduling {
+            RUNTIME_THREAD
+        } else {
+            m
+        }
+    }
+
     fn create(&mut self, m: u64, g: u64, parent: u64, stack: u64) {
         self.goroutine(g).stack = stack;
-        // Go takes whatever runs on the thread for the parent, and it must not be in a call.
         let m = match self.thread(m).doing {
-            Doing::Scheduling => m,
-            Doing::Running if parent != 0 => m,
-            _ => RUNTIME_THREAD,
+            // Go does not let a goroutine spawn from inside a call.
+            Doing::Calling | Doing::CallingAlone => RUNTIME_THREAD,
+            Doing::Scheduling | Doing::Running => self.actor(m, parent),
         };
         self.with_proc(m, |this, _| {
             this.writer.event(m, Code::GoCreate, &[g, stack, NONE]);
@@ -299,6 +309,6 @@ fn block_text(reason: WaitReason) -> &'static str {
         Io => "network",
         Condvar => "sync.(*Cond).Wait",
         Mutex | RwLockRead | RwLockWrite | WaitGroup | Once | Join => "sync",
-        ChanReceiveNil | SelectNoCases | Exiting => "forever",
+        ChanReceiveNil | ChanSendNil | SelectNoCases => "forever",
     }
 }

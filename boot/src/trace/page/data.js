@@ -7,7 +7,8 @@ const NONE = -1;
  * The events as columns, which stay small and quick at millions of rows.
  *
  * `m`, `p` and `core` say where an event happened, and `g` whom it is about. `a` is the P that it
- * names, a parent, or GOMAXPROCS. `b` is the M that it names, a count, or a place in `sites`.
+ * names, the goroutine that caused it, or GOMAXPROCS. `b` is the M that it names, a count, or a
+ * place in `sites`.
  */
 async function unpack(base64) {
   const text = atob(base64);

@@ -99,7 +99,7 @@ impl<'a> Packer<'a> {
             Event::Run { g, from } => ("Run", format!("{from:?}"), g, [0, 0]),
             Event::Stop { g, why } => ("Stop", format!("{why:?}"), g, [0, 0]),
             Event::Park { g, reason } => ("Park", reason.text().into(), g, [0, 0]),
-            Event::Ready { g } => ("Ready", plain(), g, [0, 0]),
+            Event::Ready { g, by } => ("Ready", plain(), g, [self.goroutine(by), 0]),
             Event::Exit { g } => ("Exit", plain(), g, [0, 0]),
             Event::SyscallEnter { g } => ("SyscallEnter", plain(), g, [0, 0]),
             Event::SyscallExit { g, how } => ("SyscallExit", format!("{how:?}"), g, [0, 0]),

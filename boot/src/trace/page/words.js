@@ -116,9 +116,11 @@ function describe(history, event) {
       return says(phrase`${g} stops, because its P was removed.`, "It stays runnable for the Ps that are left.");
     case "Park":
       return says(phrase`${g} parks: ${variety}.`, "It is in no run queue until something wakes it.");
-    case "Ready":
-      return says(phrase`${g} is woken on ${p.replace("Core", "core")}, after ${since()} in ${trace.kindOf(previous)?.variety}.`,
-        "It is runnable again, and needs a P.");
+    case "Ready": {
+      const wait = trace.kindOf(previous)?.variety;
+      const waker = a ? { g: a } : wait === "IO wait" ? "The poller" : "A timer";
+      return says(phrase`${waker} wakes ${g}, after ${since()} in ${wait}.`, "It is runnable again, and needs a P.");
+    }
     case "Exit":
       return says(phrase`${g} ends.`);
     case "SyscallEnter":

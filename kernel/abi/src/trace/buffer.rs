@@ -254,7 +254,7 @@ mod tests {
         std::thread::scope(|scope| {
             for core in 0..4 {
                 scope.spawn(move || {
-                    (0..50_000).for_each(|g| recorder.record(origin(core), &Event::Ready { g }));
+                    (0..50_000).for_each(|g| recorder.record(origin(core), &Event::Exit { g }));
                 });
             }
         });
@@ -263,7 +263,7 @@ mod tests {
         let mut next = [0; 4];
         for (origin, event) in Reader::new(&bytes).map(Result::unwrap) {
             let g = &mut next[usize::from(origin.core)];
-            assert_eq!(event, Event::Ready { g: *g });
+            assert_eq!(event, Event::Exit { g: *g });
             *g += 1;
         }
         assert!(next.iter().sum::<u64>() >= 49_999);
