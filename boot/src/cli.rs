@@ -5,7 +5,11 @@ use std::{ffi::OsString, path::PathBuf, time::Duration};
 use burrow_abi::MAX_CORES;
 use clap::{Args, Parser, Subcommand};
 
-use crate::qemu::{Accelerator, Firmware, Memory};
+use crate::{
+    bench,
+    compile::Profile,
+    qemu::{Accelerator, Firmware, Memory},
+};
 
 /// Go's concurrency runtime as an x86_64 unikernel. With no command, boots the tour.
 #[derive(Parser)]
@@ -21,6 +25,8 @@ pub enum Command {
     Run(RunOptions),
     /// Write a raw disk image that any QEMU boots
     Build(BuildOptions),
+    /// Measure Burrow beside Go and tokio
+    Bench(bench::Options),
     /// Check programs with clippy
     Clippy(ClippyOptions),
 }
@@ -40,6 +46,9 @@ pub struct ImageOptions {
     /// Set an environment variable in the guest (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_variable)]
     pub env: Vec<String>,
+    /// Build the kernel and the program with debug assertions and overflow checks
+    #[arg(long)]
+    pub checked: bool,
     /// Boot by UEFI, not BIOS
     #[arg(long)]
     pub uefi: bool,
@@ -52,6 +61,14 @@ pub struct ImageOptions {
 }
 
 impl ImageOptions {
+    pub fn profile(&self) -> Profile {
+        if self.checked {
+            Profile::Checked
+        } else {
+            Profile::Fast
+        }
+    }
+
     pub fn firmware(&self) -> Firmware {
         if self.uefi {
             Firmware::Uefi

@@ -1,7 +1,7 @@
 //! Makes disk images, through a helper that is built on first use: see `boot/image`.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{BufRead, BufReader, Write},
     path::Path,
     process::{Command, Stdio},
@@ -36,6 +36,11 @@ pub fn write(firmware: Firmware, kernel: &Path, record: &str, image: &Path) -> R
         .args([kernel, ramdisk.path(), image]);
     toolchain::run(&mut command).context("cannot write the disk image")?;
     Ok(())
+}
+
+/// Builds the bootloader now, unless the cache has it.
+pub fn prepare(firmware: Firmware) -> Result<()> {
+    helper(firmware).map(drop)
 }
 
 fn helper(firmware: Firmware) -> Result<Entry> {
@@ -73,7 +78,7 @@ fn helper(firmware: Firmware) -> Result<Entry> {
 
 /// Shows cargo's progress. Its errors go to a file, since those of `bootloader` fill 20,000 lines.
 fn run_with_brief_output(cargo: &mut Command) -> Result<()> {
-    let mut log: NamedTempFile<File> = NamedTempFile::with_prefix("burrow-bootloader-")?;
+    let mut log = NamedTempFile::with_prefix("burrow-bootloader-")?;
     let mut child = cargo
         .args(["--color", "never"])
         .stderr(Stdio::piped())

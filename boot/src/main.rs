@@ -1,6 +1,7 @@
 //! The `burrow` command: compiles a program against the kernel, puts it on a disk image, boots the
 //! image in QEMU and relays the console.
 
+mod bench;
 mod cache;
 mod cli;
 mod compile;
@@ -25,10 +26,8 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Run(options) => run::run(&options),
         Command::Build(options) => run::build(&options).map(|()| 0),
+        Command::Bench(options) => bench::run(&options),
         Command::Clippy(options) => compile::lint(&options).map(|()| 0),
     };
-    ExitCode::from(result.unwrap_or_else(|error| {
-        eprintln!("burrow: {error:#}");
-        status::of(&error)
-    }))
+    ExitCode::from(result.unwrap_or_else(|error| status::report(&error)))
 }

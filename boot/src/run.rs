@@ -2,7 +2,6 @@
 
 use std::{
     fs::{self, Permissions},
-    io,
     os::unix::fs::PermissionsExt,
     path::Path,
     process::ExitStatus,
@@ -10,7 +9,6 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use burrow_abi::wire::{EXIT_FAILURE, EXIT_SUCCESS};
-use signal_hook::{consts::SIGPIPE, low_level::emulate_default_handler};
 use tempfile::NamedTempFile;
 
 use crate::{
@@ -42,7 +40,7 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     let capture = capture.map_err(|error| UsageError(format!("{error:#}")))?;
     qemu.args(capture.iter().flat_map(Capture::qemu_args));
 
-    let executable = program.compile()?;
+    let executable = program.compile(options.image.profile())?;
     check_memory(&machine, fs::metadata(executable.stripped())?.len())?;
     let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
     image::write(machine.firmware, &executable.stripped(), &record, &image)?;
@@ -56,19 +54,16 @@ pub fn run(options: &RunOptions) -> Result<u8> {
         console.relay(output, input)
     });
     let traced = capture.map_or(Ok(()), Capture::finish);
-    let status = match ending {
-        Ok(Ending::Exited(qemu, report)) => verdict(qemu, &report),
-        Ok(Ending::TimedOut) => {
+    let status = ending.and_then(|ending| match ending {
+        Ending::Exited(qemu, report) => verdict(qemu, &report),
+        Ending::TimedOut => {
             eprintln!(
                 "burrow: timed out after {:?}",
                 options.timeout.unwrap_or_default()
             );
             Ok(status::TIMED_OUT)
         }
-        Ok(Ending::Signalled(signal)) => die_of(signal),
-        Err(error) if is_closed_pipe(&error) => die_of(SIGPIPE),
-        Err(error) => Err(error),
-    };
+    });
     match (status, traced) {
         (Err(error), Err(trace_error)) => {
             eprintln!("burrow: {trace_error:#}");
@@ -98,7 +93,7 @@ pub fn build(options: &BuildOptions) -> Result<()> {
             output.display()
         );
     }
-    let executable = program.compile()?;
+    let executable = program.compile(options.image.profile())?;
 
     // The old image stays until the new one is whole.
     let image = tempfile::Builder::new()
@@ -167,16 +162,4 @@ fn verdict(qemu: ExitStatus, report: &Report) -> Result<u8> {
         }
         (None, _) => bail!("QEMU failed ({qemu})"),
     }
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
-
-/// Ends this process as `signal` would have, which is what a shell looks for.
-pub fn die_of<T>(signal: i32) -> Result<T> {
-    emulate_default_handler(signal)?;
-    bail!("stopped by signal {signal}")
 }

@@ -90,6 +90,11 @@ impl Run {
         self.flag("--uefi")
     }
 
+    /// `--checked`.
+    pub fn checked(self) -> Self {
+        self.flag("--checked")
+    }
+
     /// `--disk`.
     pub fn disk(self, file: impl AsRef<Path>) -> Self {
         self.option("--disk", file.as_ref())
@@ -122,7 +127,13 @@ impl Run {
             .arg("-o")
             .arg(image.path());
         // If this fails, the run fails in the same way and says why.
-        Outcome::of(build.args(self.options.iter().filter(|option| *option == "--uefi")));
+        Outcome::of(
+            build.args(
+                self.options
+                    .iter()
+                    .filter(|option| *option == "--uefi" || *option == "--checked"),
+            ),
+        );
 
         let mut input = tempfile::tempfile().unwrap();
         input

@@ -8,6 +8,7 @@ use std::{
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::Profile;
 use crate::toolchain::{self, Toolchain};
 
 pub const FLAGS: [&str; 7] = [
@@ -52,7 +53,13 @@ pub fn command(
     Ok(cargo)
 }
 
-pub fn build(mut cargo: Command) -> Result<Vec<Artifact>> {
+pub fn build(mut cargo: Command, profile: Profile) -> Result<Vec<Artifact>> {
+    cargo.args(
+        profile
+            .checks()
+            .iter()
+            .map(|check| format!("--config=profile.release.{check}=true")),
+    );
     let messages = toolchain::run(cargo.arg("--message-format=json-render-diagnostics"))?;
     let lines = messages.split(|&byte| byte == b'\n');
     Ok(lines

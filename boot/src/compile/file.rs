@@ -5,7 +5,7 @@ use std::{env, ffi::OsString, fs, io::IsTerminal, path::Path, process::Command};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{PROGRAMS, WITH_SYMBOLS, runtime::Runtime, strip};
+use super::{PROGRAMS, Profile, WITH_SYMBOLS, runtime::Runtime, strip};
 use crate::{
     cache::Entry,
     sources::Tree,
@@ -25,9 +25,9 @@ const FLAGS: [&str; 6] = [
 /// Rustc's list of what it read, with checksums.
 const INPUTS: &str = "main.d";
 
-pub fn compile(path: &Path, tree: &Tree) -> Result<Entry> {
+pub fn compile(path: &Path, tree: &Tree, profile: Profile) -> Result<Entry> {
     let source = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let runtime = Runtime::get(tree)?;
+    let runtime = Runtime::get(tree, profile)?;
     // The path is in the key as it was typed, since panics show it so.
     let key = runtime
         .key()
@@ -53,7 +53,7 @@ pub fn compile(path: &Path, tree: &Tree) -> Result<Entry> {
 }
 
 pub fn lint(toolchain: &Toolchain, path: &Path, tree: &Tree, args: &[OsString]) -> Result<()> {
-    let runtime = Runtime::get(tree)?;
+    let runtime = Runtime::get(tree, Profile::Fast)?;
     let output = TempDir::new()?;
     let mut clippy = command(toolchain, "clippy-driver", path, &runtime, output.path())?;
     toolchain::run(clippy.arg("--emit=metadata").args(args))?;

@@ -26,6 +26,24 @@ const PROGRAMS: Shelf = Shelf {
 const WITH_SYMBOLS: &str = "program.elf";
 const STRIPPED: &str = "stripped.elf";
 
+/// How to compile. Both ways optimise.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profile {
+    Fast,
+    /// With debug assertions and overflow checks.
+    Checked,
+}
+
+impl Profile {
+    /// The settings to switch on. Cargo and rustc have the same names for them.
+    fn checks(self) -> &'static [&'static str] {
+        match self {
+            Self::Fast => &[],
+            Self::Checked => &["debug-assertions", "overflow-checks"],
+        }
+    }
+}
+
 /// A program's source, and the kernel to build it against.
 pub struct Program {
     /// What the program sees as its first argument.
@@ -76,10 +94,10 @@ impl Program {
     }
 
     /// Builds the program, unless the cache has it.
-    pub fn compile(&self) -> Result<Executable> {
+    pub fn compile(&self, profile: Profile) -> Result<Executable> {
         let entry = match &self.source {
-            Source::File(path) => file::compile(path, &self.tree),
-            Source::Package(folder) => compile_package(folder, &self.tree),
+            Source::File(path) => file::compile(path, &self.tree, profile),
+            Source::Package(folder) => compile_package(folder, &self.tree, profile),
         };
         Ok(Executable(
             entry.with_context(|| format!("cannot build {}", self.name))?,
@@ -115,14 +133,10 @@ pub fn lint(options: &ClippyOptions) -> Result<()> {
     Ok(())
 }
 
-fn compile_package(folder: &Path, tree: &Tree) -> Result<Entry> {
+fn compile_package(folder: &Path, tree: &Tree, profile: Profile) -> Result<Entry> {
     let toolchain = Toolchain::find()?;
-    let artifacts = cargo::build(cargo::command(
-        &toolchain,
-        "build",
-        folder,
-        &tree.target_spec(),
-    )?)?;
+    let command = cargo::command(&toolchain, "build", folder, &tree.target_spec())?;
+    let artifacts = cargo::build(command, profile)?;
     let executables: Vec<_> = artifacts
         .into_iter()
         .filter_map(|artifact| artifact.executable)

@@ -7,7 +7,7 @@ use std::{fs, path::Path, process::Command};
 
 use anyhow::Result;
 
-use super::cargo;
+use super::{Profile, cargo};
 use crate::{
     cache::{Entry, Key, Shelf, Workshop},
     sources::{self, Tree},
@@ -34,7 +34,10 @@ const WORKSHOP_BUDGET_MIB: u64 = 2048;
 const TARGET_SPEC: &str = "x86_64-burrow.json";
 
 /// The built libraries.
-pub struct Runtime(Entry);
+pub struct Runtime {
+    entry: Entry,
+    profile: Profile,
+}
 
 /// The kernel's source changed while it was being compiled.
 #[derive(Debug)]
@@ -48,35 +51,44 @@ impl std::fmt::Display for Edited {
 
 impl Runtime {
     /// The libraries for the kernel in `tree` as it is now, which are built if need be.
-    pub fn get(tree: &Tree) -> Result<Self> {
+    pub fn get(tree: &Tree, profile: Profile) -> Result<Self> {
         loop {
-            let key = key(tree)?;
-            match RUNTIMES.get(&key, |entry| build(tree, &key, entry)) {
+            let key = key(tree, profile)?;
+            match RUNTIMES.get(&key, |entry| build(tree, profile, &key, entry)) {
                 Err(error) if error.is::<Edited>() => {}
-                result => return result.map(Self),
+                result => return result.map(|entry| Self { entry, profile }),
             }
         }
     }
 
     /// Names these very files.
     pub fn key(&self) -> Key {
-        Key::default().with_path(self.0.path())
+        Key::default().with_path(self.entry.path())
     }
 
-    /// Gives a call of rustc the target and the libraries.
+    /// Gives a call of rustc the target, the profile and the libraries.
     pub fn link(&self, rustc: &mut Command) {
-        let folder = self.0.path();
+        let folder = self.entry.path();
         rustc
             .args(["-Zunstable-options", "--target"])
             .arg(folder.join(TARGET_SPEC));
+        rustc.args(
+            self.profile
+                .checks()
+                .iter()
+                .map(|check| format!("-C{check}")),
+        );
         rustc.arg("-L").arg(folder).arg("--extern=burrow");
         rustc.args(EXTRA_CRATES.map(|(name, _)| format!("--extern={}", name.replace('-', "_"))));
     }
 }
 
-fn key(tree: &Tree) -> Result<Key> {
+fn key(tree: &Tree, profile: Profile) -> Result<Key> {
     let key = sources::folder_key(&tree.kernel())?.with(toolchain::VERSION);
-    Ok(key.with(manifest(tree)?).with(cargo::FLAGS.concat()))
+    Ok(key
+        .with(manifest(tree)?)
+        .with(cargo::FLAGS.concat())
+        .with(profile.checks().concat()))
 }
 
 /// A package that does nothing but depend on the libraries.
@@ -94,7 +106,7 @@ fn manifest(tree: &Tree) -> Result<String> {
     ))
 }
 
-fn build(tree: &Tree, expected: &Key, entry: &Path) -> Result<()> {
+fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<()> {
     let toolchain = Toolchain::find()?;
     let workshop = Workshop::enter("cargo", WORKSHOP_BUDGET_MIB)?;
     let package = &workshop.path;
@@ -120,7 +132,7 @@ fn build(tree: &Tree, expected: &Key, entry: &Path) -> Result<()> {
     command.args(["--target-dir", "target"]);
     for cargo::Artifact {
         target, filenames, ..
-    } in cargo::build(command)?
+    } in cargo::build(command, profile)?
     {
         let is_macro = target.kind == ["proc-macro"];
         for file in filenames {
@@ -133,7 +145,7 @@ fn build(tree: &Tree, expected: &Key, entry: &Path) -> Result<()> {
             }
         }
     }
-    if key(tree)?.name() != expected.name() {
+    if key(tree, profile)?.name() != expected.name() {
         anyhow::bail!(Edited);
     }
     Ok(())

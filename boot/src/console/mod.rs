@@ -5,7 +5,7 @@ mod decode;
 use std::{
     io::{self, Read, Write},
     process::ChildStdin,
-    sync::mpsc::{self, Receiver, Sender},
+    sync::mpsc::{self, Sender},
     thread,
 };
 
@@ -13,7 +13,8 @@ use anyhow::{Result, bail};
 use burrow_abi::wire;
 use tempfile::TempPath;
 
-pub use decode::{Decoder, Message, Stream};
+use crate::qemu::Output;
+use decode::{Decoder, Message, Stream};
 
 /// What the console told about a run.
 #[derive(Default)]
@@ -31,7 +32,7 @@ pub struct Console {
 
 impl Console {
     /// Relays the guest's streams until QEMU ends.
-    pub fn relay(mut self, output: Receiver<Vec<u8>>, input: ChildStdin) -> Result<Report> {
+    pub fn relay(mut self, output: Output, input: ChildStdin) -> Result<Report> {
         let requests = serve_input(input);
         let mut decoder = Decoder::new();
         let mut report = Report::default();

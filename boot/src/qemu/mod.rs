@@ -8,7 +8,7 @@ use std::{
     ffi::{OsStr, OsString},
     fs::{self, File},
     os::unix::ffi::OsStringExt,
-    path::{self, Path},
+    path::{self, Path, PathBuf},
     process::Command,
 };
 
@@ -18,7 +18,7 @@ use clap::ValueEnum;
 
 pub use firmware::Firmware;
 pub use memory::Memory;
-pub use process::{Ending, Guest};
+pub use process::{Ending, Guest, Output};
 
 const QEMU: &str = "qemu-system-x86_64";
 
@@ -31,6 +31,13 @@ pub enum Accelerator {
 }
 
 impl Accelerator {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tcg => "tcg",
+            Self::Kvm => "kvm",
+        }
+    }
+
     /// KVM where it is known to work. In some virtual machines `/dev/kvm` opens although the
     /// processor offers no virtualisation, and a guest there hangs.
     pub fn best() -> Self {
@@ -84,10 +91,7 @@ pub struct Machine {
 impl Machine {
     /// QEMU, with no devices but the console and the exit port.
     pub fn command(&self) -> Result<Command> {
-        let program = which::which(QEMU).ok().with_context(|| {
-            format!("{QEMU} is not on the PATH: install QEMU (Debian and Ubuntu: apt-get install qemu-system-x86)")
-        })?;
-        let mut qemu = Command::new(program);
+        let mut qemu = Command::new(program()?);
         qemu.args(["-nodefaults", "-no-user-config", "-no-reboot", "-M", "q35"]);
 
         // QEMU merges or chains repeated options, so ours are left out where the user has one.
@@ -122,6 +126,13 @@ impl Machine {
         qemu.args(self.firmware.qemu_args()?).args(&self.extra);
         Ok(qemu)
     }
+}
+
+/// Where QEMU is.
+pub fn program() -> Result<PathBuf> {
+    which::which(QEMU).ok().with_context(|| {
+        format!("{QEMU} is not on the PATH: install QEMU (Debian and Ubuntu: apt-get install qemu-system-x86)")
+    })
 }
 
 /// Makes the machine boot from `image`.

@@ -9,15 +9,17 @@ use std::{
         atomic::{AtomicBool, AtomicUsize, Ordering},
         mpsc::{self, Receiver, RecvTimeoutError},
     },
-    thread,
+    thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use signal_hook::{
     consts::{SIGHUP, SIGINT, SIGTERM},
     flag,
 };
+
+use crate::status::Signalled;
 
 /// How soon a signal or a timeout is noticed.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
@@ -46,19 +48,22 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
     signals
 });
 
+/// What the guest writes, in pieces of any size.
+pub type Output = Receiver<Vec<u8>>;
+
 /// Why a guest is no longer running.
 pub enum Ending<T> {
     /// QEMU ended. This is its status, and what the console's reader returned.
     Exited(ExitStatus, T),
     TimedOut,
-    /// This process got the signal, and should die of it when it has cleaned up.
-    Signalled(i32),
 }
 
 /// A running QEMU. It is killed when this value is dropped, or this process dies.
 pub struct Guest {
     child: Child,
     started: Instant,
+    timed_out: bool,
+    complaints: Option<JoinHandle<io::Result<u64>>>,
 }
 
 impl Guest {
@@ -69,51 +74,74 @@ impl Guest {
             .stderr(Stdio::piped());
         die_with_parent(qemu);
         let started = Instant::now();
-        let child = qemu.spawn().context("cannot start QEMU")?;
+        let mut child = qemu.spawn().context("cannot start QEMU")?;
         SIGNALS.are_fatal.store(false, Ordering::SeqCst);
-        Ok(Self { child, started })
+        // QEMU cannot share our standard error, because it makes its files non-blocking.
+        let mut stderr = child.stderr.take().expect("it is piped");
+        let complaints = Some(thread::spawn(move || {
+            io::copy(&mut stderr, &mut io::stderr())
+        }));
+        Ok(Self {
+            child,
+            started,
+            timed_out: false,
+            complaints,
+        })
     }
 
     /// Has `console` read the guest's output until QEMU ends. If `console` fails, QEMU is killed.
     pub fn watch<T: Send + 'static>(
         mut self,
         timeout: Option<Duration>,
-        console: impl FnOnce(Receiver<Vec<u8>>, ChildStdin) -> Result<T> + Send + 'static,
+        console: impl FnOnce(Output, ChildStdin) -> Result<T> + Send + 'static,
     ) -> Result<Ending<T>> {
+        let value = self.supervise(timeout, console)?;
+        let status = self.child.wait()?;
+        if let Some(complaints) = self.complaints.take() {
+            let _ = complaints.join();
+        }
+        Ok(if self.timed_out {
+            Ending::TimedOut
+        } else {
+            Ending::Exited(status, value)
+        })
+    }
+
+    /// Runs `client` beside the guest, and then kills the guest.
+    pub fn serve<T: Send + 'static>(
+        mut self,
+        client: impl FnOnce(Output) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.supervise(None, |output, _input| client(output))
+    }
+
+    /// Runs `job` on a thread, while this one looks out for signals and the timeout.
+    fn supervise<T: Send + 'static>(
+        &mut self,
+        timeout: Option<Duration>,
+        job: impl FnOnce(Output, ChildStdin) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let input = self.child.stdin.take().expect("it is piped");
         let output = read_ahead(self.child.stdout.take().expect("it is piped"));
-        // QEMU gets a pipe of its own because it makes its files non-blocking.
-        let mut complaints = self.child.stderr.take().expect("it is piped");
-        let complaints = thread::spawn(move || io::copy(&mut complaints, &mut io::stderr()));
         let (done, result) = mpsc::channel();
-        thread::spawn(move || done.send(console(output, input)));
-
-        let mut timed_out = false;
+        thread::spawn(move || done.send(job(output, input)));
         loop {
             let result = result.recv_timeout(WATCH_INTERVAL);
             // Ctrl-C reaches QEMU too, so the signal explains whatever else has happened.
             if let signal @ 1.. = SIGNALS.received.load(Ordering::SeqCst) {
-                return Ok(Ending::Signalled(signal as i32));
+                bail!(Signalled(signal as i32));
             }
             match result {
-                Ok(_) if timed_out => return Ok(Ending::TimedOut),
-                Ok(result) => {
-                    let value = result?;
-                    let status = self.child.wait()?;
-                    let _ = complaints.join();
-                    return Ok(Ending::Exited(status, value));
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    anyhow::bail!("the console's reader panicked")
-                }
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Disconnected) => bail!("the console's reader panicked"),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            // The console goes on to deliver what the guest wrote before it was stopped.
+            // The job goes on, to deliver what the guest wrote before it was stopped.
             if timeout.is_some_and(|limit| self.started.elapsed() >= limit)
                 && self.child.try_wait()?.is_none()
             {
                 self.child.kill()?;
-                timed_out = true;
+                self.timed_out = true;
             }
         }
     }
@@ -128,7 +156,7 @@ impl Drop for Guest {
 }
 
 /// Keeps the pipe empty, so that how fast the output is consumed does not steer a seeded run.
-fn read_ahead(mut pipe: ChildStdout) -> Receiver<Vec<u8>> {
+fn read_ahead(mut pipe: ChildStdout) -> Output {
     let (sender, receiver) = mpsc::sync_channel(BACKLOG);
     thread::spawn(move || {
         let mut buffer = vec![0; 64 * 1024];

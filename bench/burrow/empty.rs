@@ -1,0 +1,6 @@
+//! Does nothing, to time the boot.
+#![no_std]
+#![no_main]
+
+#[burrow::main]
+fn main() {}

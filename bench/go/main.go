@@ -1,0 +1,99 @@
+// The benchmark's workloads on Go, as the /init of a Linux guest.
+//
+// The arguments are the size, which is usually 200,000, and then the workloads to run. If the first
+// is "tokio", this program only prepares the machine, and /tokio takes its place.
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+func main() {
+	check(os.Getpid() == 1, "run this through `burrow bench`")
+	loadModules()
+	if os.Args[1] == "tokio" {
+		must(syscall.Exec("/tokio", os.Args[1:], nil))
+	}
+	n, err := strconv.Atoi(os.Args[1])
+	must(err)
+	for _, name := range os.Args[2:] {
+		run(name, n)
+	}
+	syscall.Reboot(syscall.LINUX_REBOOT_CMD_POWER_OFF)
+}
+
+func run(name string, n int) {
+	// Reports the median of three passes.
+	perOp := func(ops int, workload func(n int)) {
+		var passes []time.Duration
+		for range 3 {
+			start := time.Now()
+			workload(n)
+			passes = append(passes, time.Since(start))
+		}
+		slices.Sort(passes)
+		report(name, float64(passes[1])/float64(ops), "ns/op")
+	}
+	switch name {
+	case "park":
+		park(n / 2)
+	case "spawn":
+		perOp(n, spawn)
+	case "yield":
+		perOp(n, takeTurns)
+	case "pingpong":
+		perOp(n, pingpong)
+	case "mpmc":
+		perOp(n, mpmc)
+	case "select":
+		perOp(n, selectAmongFour)
+	case "mutex":
+		perOp(5*n, mutex)
+	case "skynet":
+		perOp((5*n-1)/9, skynet)
+	case "timers":
+		perOp(n/4, timers)
+	case "alloc":
+		perOp(n, allocate)
+	case "syscall":
+		perOp(n/10, shortCalls)
+	case "cpu":
+		perOp(25*n, integrate)
+	case "disk":
+		perOp(n/100, readDisk)
+	case "sleep_idle":
+		lateness(name, 300)
+	case "sleep_busy":
+		whileBusy(func() { lateness(name, 200) })
+	case "http":
+		startNetwork()
+		must(http.ListenAndServe(":80", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			io.WriteString(w, "hello")
+		})))
+	default:
+		panic("no workload is called " + name)
+	}
+}
+
+func report(name string, value float64, unit string) {
+	fmt.Printf("BENCH %s %.2f %s\n", name, value, unit)
+}
+
+func check(holds bool, complaint string) {
+	if !holds {
+		panic(complaint)
+	}
+}
+
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,170 @@
+//! What can be measured, and on what.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Runtime {
+    Burrow,
+    Go,
+    Tokio,
+    /// Burrow on one core and virtual time, which counts its instructions
+    Icount,
+}
+
+impl Runtime {
+    pub fn runs(self, name: &str) -> bool {
+        WORKLOADS
+            .iter()
+            .any(|workload| workload.name == name && workload.runtimes.contains(&self))
+    }
+}
+
+impl fmt::Display for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Burrow => "Burrow",
+            Self::Go => "Go",
+            Self::Tokio => "tokio",
+            Self::Icount => "icount",
+        })
+    }
+}
+
+/// How much work the workloads do. They take only powers of ten, since skynet is a decimal tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Size {
+    #[value(name = "0.1")]
+    Tenth,
+    #[value(name = "1")]
+    Usual,
+    #[value(name = "10")]
+    Tenfold,
+}
+
+impl Size {
+    pub fn factor(self) -> f64 {
+        match self {
+            Self::Tenth => 0.1,
+            Self::Usual => 1.0,
+            Self::Tenfold => 10.0,
+        }
+    }
+
+    /// The first argument of the guest programs.
+    pub fn argument(self) -> String {
+        format!("{:.0}", 200_000.0 * self.factor())
+    }
+}
+
+/// How a workload is run and timed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    /// The guest times it, in one boot with the others of this kind.
+    InGuest,
+    /// The host times an empty program.
+    Boot,
+    /// The host times `burrow run` on a new file, up to its first output.
+    Edit,
+    /// `wrk` loads a server in the guest.
+    Http,
+    /// `park`, with a million goroutines and 2G of memory.
+    Million,
+}
+
+pub struct Workload {
+    pub name: &'static str,
+    pub method: Method,
+    pub runtimes: &'static [Runtime],
+    /// Whether [`Size`] changes it.
+    pub scales: bool,
+}
+
+use Runtime::{Burrow, Go, Icount, Tokio};
+
+const fn scaling(name: &'static str, runtimes: &'static [Runtime]) -> Workload {
+    Workload {
+        name,
+        method: Method::InGuest,
+        runtimes,
+        scales: true,
+    }
+}
+
+const fn fixed(name: &'static str, method: Method, runtimes: &'static [Runtime]) -> Workload {
+    Workload {
+        name,
+        method,
+        runtimes,
+        scales: false,
+    }
+}
+
+const ALL: &[Runtime] = &[Burrow, Go, Tokio, Icount];
+
+/// In the order of running. `park` is first, so that it finds no stacks to reuse.
+pub const WORKLOADS: &[Workload] = &[
+    // A tokio task has no stack and is never preempted, so it has no twin of `park` or `sleep_*`.
+    scaling("park", &[Burrow, Go, Icount]),
+    scaling("spawn", ALL),
+    scaling("yield", ALL),
+    scaling("pingpong", ALL),
+    scaling("mpmc", ALL),
+    scaling("select", ALL),
+    scaling("mutex", ALL),
+    scaling("skynet", ALL),
+    scaling("timers", ALL),
+    scaling("alloc", ALL),
+    scaling("syscall", ALL),
+    scaling("cpu", ALL),
+    scaling("disk", &[Go, Tokio]),
+    fixed("sleep_idle", Method::InGuest, &[Burrow, Go]),
+    fixed("sleep_busy", Method::InGuest, &[Burrow, Go]),
+    fixed("http", Method::Http, &[Go]),
+    fixed("boot", Method::Boot, &[Burrow, Go]),
+    fixed("edit", Method::Edit, &[Burrow]),
+    fixed("million", Method::Million, &[Burrow]),
+];
+
+/// The workloads of the geometric means.
+pub const CORE: [&str; 9] = [
+    "spawn", "yield", "pingpong", "mpmc", "select", "mutex", "skynet", "timers", "park",
+];
+
+/// A machine size and a work size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Setting {
+    pub cores: usize,
+    pub size: Size,
+}
+
+impl Setting {
+    /// The setting that the targets are stated for.
+    pub const USUAL: Self = Self {
+        cores: 2,
+        size: Size::Usual,
+    };
+    pub const ONE_CORE: Self = Self {
+        cores: 1,
+        ..Self::USUAL
+    };
+    pub const TENFOLD: Self = Self {
+        size: Size::Tenfold,
+        ..Self::USUAL
+    };
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.cores == 1 { "" } else { "s" };
+        write!(
+            f,
+            "{} core{plural}, size {}",
+            self.cores,
+            self.size.factor()
+        )
+    }
+}
