@@ -39,6 +39,7 @@
 extern crate alloc;
 
 pub mod chan;
+pub mod disk;
 pub mod env;
 pub mod io;
 pub mod process;
@@ -52,6 +53,7 @@ mod scope;
 mod start;
 mod task;
 
+mod drivers;
 mod machine;
 mod memory;
 mod sched;

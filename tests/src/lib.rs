@@ -12,6 +12,7 @@
 
 mod outcome;
 mod run;
+mod session;
 
 use std::{
     path::{Path, PathBuf},
@@ -21,6 +22,7 @@ use std::{
 
 pub use outcome::Outcome;
 pub use run::Run;
+pub use session::Session;
 
 /// A run of `tests/guest/NAME.rs`.
 pub fn guest(name: &str) -> Run {

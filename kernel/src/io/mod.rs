@@ -1,3 +1,41 @@
-//! The console.
+//! Standard input, and the error type and traits of all input and output.
+//!
+//! The traits are those of `embedded-io`, which are std's with an error type of one's choice.
 
+mod error;
 pub(crate) mod print;
+mod stdin;
+
+pub use embedded_io::{BufRead, Read, Write};
+pub use error::{Error, ErrorKind, Result};
+pub use stdin::{Lines, Stdin, StdinLock, stdin};
+
+use alloc::vec::Vec;
+
+/// Appends to `bytes` all that `reader` has left, and returns how much that was.
+pub(crate) fn read_to_end(
+    mut reader: impl Read<Error = Error>,
+    bytes: &mut Vec<u8>,
+) -> Result<usize> {
+    let (start, mut chunk) = (bytes.len(), [0; 2048]);
+    loop {
+        match reader.read(&mut chunk)? {
+            0 => return Ok(bytes.len() - start),
+            count => bytes.extend_from_slice(&chunk[..count]),
+        }
+    }
+}
+
+/// Appends to `text` what `read` reads, if that is UTF-8.
+pub(crate) fn read_text(
+    text: &mut alloc::string::String,
+    read: impl FnOnce(&mut Vec<u8>) -> Result<usize>,
+) -> Result<usize> {
+    let mut bytes = Vec::new();
+    let outcome = read(&mut bytes);
+    let valid = str::from_utf8(&bytes).inspect(|valid| text.push_str(valid));
+    let count = outcome?;
+    valid.map(|_| count).map_err(|error| {
+        Error::new(ErrorKind::InvalidData, alloc::format!("the input is not UTF-8: {error}"))
+    })
+}

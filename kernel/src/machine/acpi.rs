@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 pub struct Machine {
     /// The APIC ids of the enabled cores, which need not be consecutive.
     pub cores: SmallVec<[u8; MAX_CORES]>,
+    rsdp: usize,
     pub(super) timer_port: u16,
     pub(super) control_port: u16,
 }
@@ -25,10 +26,10 @@ pub(super) fn machine() -> Option<&'static Machine> {
 
 /// Reads the tables. Needs no heap.
 pub fn read(rsdp: Option<u64>) -> &'static Machine {
-    // SAFETY: the bootloader found the root pointer at this address.
-    let tables =
-        rsdp.and_then(|rsdp| unsafe { AcpiTables::from_rsdp(DirectMap, rsdp as usize) }.ok());
-    let Some(tables) = tables else { fatal!("the firmware provides no ACPI tables") };
+    let rsdp = rsdp.map(|rsdp| rsdp as usize);
+    let Some((rsdp, tables)) = rsdp.zip(rsdp.and_then(tables)) else {
+        fatal!("the firmware provides no ACPI tables")
+    };
     let (Some(madt), Some(fadt)) = (tables.find_table::<Madt>(), tables.find_table::<Fadt>())
     else {
         fatal!("the ACPI tables lack the MADT or the FADT")
@@ -50,9 +51,34 @@ pub fn read(rsdp: Option<u64>) -> &'static Machine {
     }
     MACHINE.call_once(|| Machine {
         cores: enabled().collect(),
+        rsdp,
         timer_port: timer.address as u16,
         control_port: control.address as u16,
     })
+}
+
+fn tables(rsdp: usize) -> Option<AcpiTables<DirectMap>> {
+    // SAFETY: the bootloader found the root pointer at this address. The tables are not in usable
+    // RAM, so they are never overwritten.
+    unsafe { AcpiTables::from_rsdp(DirectMap, rsdp) }.ok()
+}
+
+/// The physical address of the I/O APIC that an ISA interrupt is wired to, and its input there.
+pub(super) fn isa_wiring(irq: u8) -> Option<(usize, u32)> {
+    let madt = tables(machine()?.rsdp)?.find_table::<Madt>()?;
+    let moved = madt.get().entries().find_map(|entry| match entry {
+        MadtEntry::InterruptSourceOverride(to) if to.irq == irq => Some(to.global_system_interrupt),
+        _ => None,
+    });
+    let number = moved.unwrap_or(irq.into());
+    let candidates = madt.get().entries().filter_map(|entry| match entry {
+        MadtEntry::IoApic(chip) => Some((
+            chip.io_apic_address as usize,
+            number.checked_sub(chip.global_system_interrupt_base)?,
+        )),
+        _ => None,
+    });
+    candidates.min_by_key(|&(_, input)| input)
 }
 
 #[derive(Clone)]

@@ -1,15 +1,17 @@
 //! The serial console. Under the `burrow` command it carries several streams, in the protocol of
 //! [`burrow_abi::wire`]. In any other QEMU it is plain text.
 
-use super::SpinLock;
+use super::cpu::Interrupt;
+use super::{SpinLock, ioapic};
 use burrow_abi::wire;
 use core::fmt::{self, Write};
 use core::hint::spin_loop;
 use uart_16550::backend::PioBackend;
-use uart_16550::spec::registers::LSR;
+use uart_16550::spec::registers::{IER, LSR};
 use uart_16550::{BaudRate, Config, Uart16550};
 
 const COM1: u16 = 0x3f8;
+const COM1_IRQ: u8 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
@@ -81,6 +83,27 @@ impl Console {
     /// Writes a line to standard error.
     pub fn line(&mut self, text: fmt::Arguments) {
         _ = writeln!(self.select(Stream::Stderr), "{text}");
+    }
+
+    /// Makes input raise `interrupt`. Returns false if the machine cannot do that.
+    pub fn route_input(&mut self, interrupt: Interrupt) -> bool {
+        self.uart.is_some() && ioapic::route(COM1_IRQ, interrupt)
+    }
+
+    /// Asks for input. The next interrupt comes only after [`Self::receive`] has run dry.
+    pub fn request_input(&mut self) {
+        self.signal(&[wire::WANT_INPUT]);
+        self.uart.iter_mut().for_each(|uart| uart.enable_interrupts(IER::DATA_READY));
+    }
+
+    /// Leaves further input with its sender.
+    pub fn pause_input(&mut self) {
+        self.uart.iter_mut().for_each(|uart| uart.disable_interrupts(IER::DATA_READY));
+    }
+
+    /// The next byte of input, if it has arrived.
+    pub fn receive(&mut self) -> Option<u8> {
+        self.uart.as_mut()?.try_receive_byte().ok()
     }
 
     /// Reports the exit status, and waits until every byte has left.

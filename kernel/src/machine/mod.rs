@@ -14,6 +14,7 @@ pub mod context;
 pub mod cpu;
 pub mod crash;
 pub mod entry;
+pub mod ioapic;
 pub mod lock;
 pub mod paging;
 pub mod pause;

@@ -26,7 +26,6 @@ pub enum Access {
     Data,
     Code,
     /// A device's registers, which must not be cached.
-    #[allow(dead_code)]
     Device,
 }
 

@@ -1,6 +1,8 @@
 //! The PCI bus, through the configuration ports that every PC has.
 
-use super::SpinLock;
+use super::cpu::{self, Interrupt};
+use super::{SpinLock, apic};
+use core::sync::atomic::Ordering::Relaxed;
 use virtio_drivers::transport::pci::bus::{Command, ConfigurationAccess, DeviceFunction, PciRoot};
 use x86_64::instructions::port::Port;
 
@@ -39,6 +41,30 @@ impl ConfigurationAccess for ConfigPorts {
 
 pub fn root() -> PciRoot<ConfigPorts> {
     PciRoot::new(ConfigPorts)
+}
+
+/// The physical address at which the firmware put the memory of a base address register.
+pub fn bar_address(function: DeviceFunction, bar: u8) -> Option<usize> {
+    Some(root().bar_info(function, bar).ok()??.memory_address_size()?.0 as usize)
+}
+
+/// Turns on MSI-X, and returns the physical address of the function's table of messages.
+pub fn enable_messages(function: DeviceFunction) -> Option<usize> {
+    const MSI_X: u8 = 0x11;
+    const ENABLE: u32 = 1 << 31;
+    const MASK_ALL: u32 = 1 << 30;
+    const BAR_BITS: u32 = 0b111;
+    let offset = root().capabilities(function).find(|capability| capability.id == MSI_X)?.offset;
+    let [control, table] = [offset, offset + 4].map(|at| ConfigPorts.read_word(function, at));
+    let address = bar_address(function, (table & BAR_BITS) as u8)? + (table & !BAR_BITS) as usize;
+    ConfigPorts.write_word(function, offset, control & !MASK_ALL | ENABLE);
+    Some(address)
+}
+
+/// An entry for that table, unmasked, that raises `interrupt` on the boot core.
+pub fn message(interrupt: Interrupt) -> [u32; 4] {
+    let address = apic::PHYSICAL_BASE as u32 | cpu::core(0).apic_id.load(Relaxed) << 12;
+    [address, 0, interrupt.vector().into(), 0]
 }
 
 /// The physical address and size of the memory that QEMU's `ivshmem` device shares with the host.

@@ -17,7 +17,6 @@ static AWAITED: AtomicUsize = AtomicUsize::new(0);
 
 /// Takes an interrupt line, if one is left. `handler` runs in sysmon, on the interrupted core. It
 /// may take spin locks and wake goroutines and Ms, and must not park.
-#[allow(dead_code)]
 pub fn register(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Option<Interrupt> {
     let line = LINES
         .fetch_update(Relaxed, Relaxed, |taken| {
@@ -34,7 +33,6 @@ pub(super) fn serve(pin: &Pinned, pending: Pending) {
 }
 
 /// Runs `wait`, which waits for the outside world, and so is no deadlock.
-#[allow(dead_code)]
 pub fn awaiting<R>(wait: impl FnOnce() -> R) -> R {
     AWAITED.fetch_add(1, Relaxed);
     let result = wait();

@@ -1,0 +1,33 @@
+//! Drivers, between the scheduler and what programs call.
+//!
+//! Each starts on first use, and nothing below refers to it. So a program that does not use a
+//! device carries none of its code. All interrupts are edge-triggered, because the core
+//! acknowledges one before its handler has run.
+
+pub mod block;
+pub mod dma;
+pub mod serial;
+mod virtio;
+mod virtqueue;
+
+use crate::io::{Error, ErrorKind, Result};
+use crate::machine::Pinned;
+use crate::machine::cpu::Interrupt;
+use crate::sched::{devices, handoff};
+
+/// An interrupt that runs `handler`, on the terms of [`devices::register`].
+fn interrupt(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Result<Interrupt> {
+    devices::register(handler).ok_or(Error::new(ErrorKind::Other, "no interrupt line is left"))
+}
+
+/// A blocking call. `start` sets the device going and leaves the means to wake this M with its
+/// interrupt handler. The M then sleeps, and its P goes to another.
+fn blocking_call(start: impl FnOnce(handoff::Blocked)) {
+    handoff::syscall(|| {
+        devices::awaiting(|| {
+            let pin = Pinned::new();
+            start(handoff::Blocked::current(&pin));
+            handoff::block(pin);
+        });
+    });
+}

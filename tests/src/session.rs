@@ -1,0 +1,74 @@
+use std::{
+    io::{BufRead, BufReader, Read},
+    process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+};
+
+use crate::Outcome;
+
+/// A command that a test talks to while it runs. Dropping it stops the command.
+pub struct Session {
+    command: Command,
+    child: Option<Child>,
+    stdout: BufReader<ChildStdout>,
+}
+
+impl Session {
+    /// Starts `command`, with whatever standard input it has been given.
+    pub fn start(mut command: Command) -> Self {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        Self {
+            command,
+            stdout: BufReader::new(child.stdout.take().unwrap()),
+            child: Some(child),
+        }
+    }
+
+    /// The process id.
+    pub fn id(&self) -> u32 {
+        self.child.as_ref().unwrap().id()
+    }
+
+    /// Standard input, if it was piped.
+    pub fn stdin(&mut self) -> ChildStdin {
+        self.child.as_mut().unwrap().stdin.take().unwrap()
+    }
+
+    /// The next line of standard output, without its ending.
+    #[track_caller]
+    pub fn line(&mut self) -> String {
+        let mut line = Vec::new();
+        if self.stdout.read_until(b'\n', &mut line).unwrap() == 0 {
+            panic!("expected another line\n{}", self.finish());
+        }
+        String::from_utf8_lossy(&line).trim_end().into()
+    }
+
+    /// Skips standard output up to a line that ends in `text`.
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) {
+        while !self.line().ends_with(text) {}
+    }
+
+    /// Waits for the end. The outcome has the output that has not been read yet.
+    pub fn finish(&mut self) -> Outcome {
+        let mut stdout = Vec::new();
+        self.stdout.read_to_end(&mut stdout).unwrap();
+        let mut output = self.child.take().unwrap().wait_with_output().unwrap();
+        output.stdout = stdout;
+        Outcome::new(&self.command, output)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(child) = &self.child {
+            // SAFETY: it is our child, and has not been waited for, so the id is still its own.
+            unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+            let outcome = self.finish();
+            if std::thread::panicking() {
+                eprintln!("{outcome}");
+            }
+        }
+    }
+}

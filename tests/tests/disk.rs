@@ -1,0 +1,142 @@
+//! `disk::Disk`, judged by the files that the host sees.
+
+use std::fs;
+
+use burrow_tests::{Run, Session, guest};
+use tempfile::NamedTempFile;
+
+fn disk_of(bytes: u64) -> NamedTempFile {
+    let file = NamedTempFile::with_prefix("a disk, ").unwrap();
+    file.as_file().set_len(bytes).unwrap();
+    file
+}
+
+fn check(name: &str) -> Run {
+    guest("io").arg(name)
+}
+
+/// Attaches disk 0 by hand, to give it options that `--disk` has not.
+fn with_drive(run: Run, options: &str) -> Run {
+    run.qemu_args([
+        "-drive",
+        &format!("if=none,id=own,werror=report,{options}"),
+        "-device",
+        "virtio-blk-pci,drive=own,serial=burrow0",
+    ])
+}
+
+/// A disk on which `event` fails with EIO.
+fn with_fault(run: Run, disk: &NamedTempFile, event: &str) -> Run {
+    let path = disk.path().to_str().unwrap().replace(',', ",,");
+    let options = format!(
+        "format=raw,file.driver=blkdebug,file.image.filename={path},\
+         file.inject-error.0.errno=5,file.inject-error.0.event={event}"
+    );
+    with_drive(run, &options)
+}
+
+#[test]
+fn a_disk_written_by_many_goroutines_reads_back_the_same_on_the_host() {
+    for run in [check("crowd").cpus(1), check("crowd").uefi()] {
+        let disk = disk_of(1 << 20);
+        run.disk(&disk).run().succeeds();
+        let expected = (0..1 << 20).map(|offset| (offset % 251) as u8);
+        assert!(fs::read(&disk).unwrap().into_iter().eq(expected));
+    }
+}
+
+#[test]
+fn a_write_to_part_of_a_sector_undoes_no_other() {
+    check("whole-and-part")
+        .disk(disk_of(512).path())
+        .run()
+        .succeeds();
+}
+
+#[test]
+fn flushed_data_survives_a_killed_qemu() {
+    let disk = disk_of(4096);
+    let mut session = Session::start(check("flush").disk(&disk).command());
+    session.wait_for("flushed");
+    let tasks = fs::read_dir(format!("/proc/{}/task", session.id())).unwrap();
+    let children: String = tasks
+        .map(|task| fs::read_to_string(task.unwrap().path().join("children")).unwrap())
+        .collect();
+    // SAFETY: sends a signal, to the only child of the command that this test started.
+    unsafe { libc::kill(children.trim().parse().unwrap(), libc::SIGKILL) };
+    session.finish().has_status(125);
+    assert_eq!(&fs::read(&disk).unwrap()[510..514], b"kept");
+}
+
+/// A kill leaves the host's page cache whole, so the test above would pass with no flush at all.
+#[test]
+fn a_flush_reaches_the_hosts_disk() {
+    with_fault(
+        check("flush"),
+        &disk_of(4096),
+        "flush_to_disk,file.inject-error.0.iotype=flush",
+    )
+    .run()
+    .has_status(1)
+    .stderr_has("cannot flush the disk: the device reported an I/O error");
+}
+
+#[test]
+fn access_past_the_end_is_refused_whole() {
+    let disk = disk_of(1024);
+    check("limits")
+        .disk(&disk)
+        .run()
+        .succeeds()
+        .stdout_is("cannot write 2 bytes at 1023: the disk has 1024 bytes\n");
+    assert_eq!(fs::read(&disk).unwrap(), [&[0; 1023][..], b"z"].concat());
+}
+
+#[test]
+fn disks_are_numbered_as_given_and_no_other_is_taken_for_one() {
+    let (first, second) = (disk_of(1024), disk_of(1));
+    check("open")
+        .qemu_args(["-drive", "if=none,id=other,driver=null-co"])
+        .qemu_args(["-device", "virtio-blk-pci,drive=other"])
+        .disk(&first)
+        .disk(&second)
+        .run()
+        .succeeds()
+        .stdout_is("1024\n512\nNotFound: there is no disk 2: attach one with --disk FILE\n");
+    check("open")
+        .run()
+        .stdout_has("NotFound: there is no disk 0");
+}
+
+#[test]
+fn a_device_error_fails_only_that_request() {
+    with_fault(
+        check("faults"),
+        &disk_of(8192),
+        "read_aio,file.inject-error.0.sector=8",
+    )
+    .run()
+    .succeeds()
+    .stdout_is(
+        "Other: cannot read 10 bytes at 4096: the device reported an I/O error\n\
+             Other: cannot write 512 bytes at 4096: the device reported an I/O error\nok\nok\n",
+    );
+}
+
+#[test]
+fn a_read_only_disk_refuses_writes() {
+    with_drive(check("faults"), "driver=null-co,readonly=on")
+        .run()
+        .succeeds()
+        .stdout_has("PermissionDenied: cannot write 1 bytes at 0: the disk is read-only\nok\n");
+}
+
+#[test]
+fn a_request_hands_off_its_p() {
+    check("hand-off")
+        .cpus(1)
+        .env("GODEBUG", "asyncpreemptoff=1")
+        .disk(disk_of(512).path())
+        .run()
+        .succeeds();
+}
