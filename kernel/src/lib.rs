@@ -20,6 +20,7 @@
 //!
 //! 1. What programs call: [`chan`], [`sync`], [`time`] and the other public modules. All their
 //!    blocking goes through one primitive, `sched::park`.
+//!    Disks and sockets get their devices from `drivers`, just below.
 //! 2. `sched`: goroutines (G), threads (M) and processors (P).
 //! 3. `memory`: frames, the heap and stacks.
 //! 4. `machine`: the CPU and devices. All assembly and port I/O is there.

@@ -62,8 +62,9 @@ fn boot(info: &'static BootInfo, pin: Pinned, stack_top: usize) -> ! {
     random::init(&pin, env::seed());
 
     // The environment, and the Ps.
-    settings::init(env::find("GODEBUG").unwrap_or(""));
-    trace::init();
+    settings::init(env::find("GODEBUG").unwrap_or(""), env::seed().is_some());
+    // SAFETY: the other cores start below.
+    unsafe { trace::init() };
     resize::init(&pin, m0, initial_procs(machine.cores.len()));
     log!("GOMAXPROCS is {}", runtime::gomaxprocs(0));
 

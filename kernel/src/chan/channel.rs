@@ -10,8 +10,8 @@ use super::ticks::Ticks;
 use crate::machine::{Pinned, SpinLock};
 use crate::sched::WaitReason;
 use crate::sched::park::{self, Claim};
-use crate::support::atomic::AtomicUsize;
 use crate::support::atomic::Ordering::{AcqRel, Relaxed};
+use crate::support::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::wait_queue::{self, Chosen, End, Wait, WaitQueue, Waiter};
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
@@ -22,6 +22,13 @@ use core::mem;
 pub enum Direction {
     Send,
     Receive,
+}
+
+impl Direction {
+    #[inline(always)]
+    pub fn opposite(self) -> Self {
+        if self == Self::Send { Self::Receive } else { Self::Send }
+    }
 }
 
 /// A waiter's note: where its slot is.
@@ -58,7 +65,25 @@ pub struct State<T> {
     pub ticks: Option<Box<Ticks<T>>>,
 }
 
+/// For each direction: false if an operation would have had to wait when it was last tried, and
+/// nothing has happened since. `select!` reads them to skip such cases without taking the lock.
+/// They change under the lock.
+pub struct Hints([AtomicBool; 2]);
+
+impl Hints {
+    #[inline(always)]
+    pub fn get(&self, direction: Direction) -> bool {
+        self.0[direction as usize].load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, direction: Direction, may_be_ready: bool) {
+        self.0[direction as usize].store(may_be_ready, Relaxed);
+    }
+}
+
 pub struct Channel<T> {
+    pub hints: Hints,
     pub state: SpinLock<State<T>>,
     /// How many senders, and how many receivers, there are.
     handles: [AtomicUsize; 2],
@@ -72,11 +97,23 @@ fn fill<T>(slot: &mut Option<T>, value: Option<T>) {
 
 impl<T> State<T> {
     #[inline(always)]
-    pub fn attempt(&mut self, direction: Direction, slot: &mut Option<T>) -> Attempt {
-        match direction {
+    pub fn attempt(
+        &mut self,
+        hints: &Hints,
+        direction: Direction,
+        slot: &mut Option<T>,
+    ) -> Attempt {
+        // Whether this finishes or waits, a partner could now go ahead.
+        hints.set(direction.opposite(), true);
+        let attempt = match direction {
             Direction::Send => self.send(slot),
             Direction::Receive => self.receive(slot),
+        };
+        // The clock makes a timer's channel ready without anyone being told.
+        if matches!(attempt, Attempt::MustWait) && self.ticks.is_none() {
+            hints.set(direction, false);
         }
+        attempt
     }
 
     /// Go: `chansend`.
@@ -174,7 +211,11 @@ impl<T> Channel<T> {
             receivers: WaitQueue::new(),
             ticks: None,
         };
-        Self { state: SpinLock::new(state), handles: [AtomicUsize::new(1), AtomicUsize::new(1)] }
+        Self {
+            hints: Hints([AtomicBool::new(true), AtomicBool::new(true)]),
+            state: SpinLock::new(state),
+            handles: [AtomicUsize::new(1), AtomicUsize::new(1)],
+        }
     }
 
     /// Sends or receives on a channel that may be nil. Returns false if `patience` ran out.
@@ -187,7 +228,7 @@ impl<T> Channel<T> {
     ) -> bool {
         let Some(channel) = channel else { return wait_on_nil(direction, patience) };
         let mut state = channel.state.lock();
-        if let Attempt::Finished(partner) = state.attempt(direction, slot) {
+        if let Attempt::Finished(partner) = state.attempt(&channel.hints, direction, slot) {
             drop(state);
             partner.map(park::ready);
             return true;
@@ -220,6 +261,8 @@ impl<T> Channel<T> {
         if mem::replace(&mut state.closed, true) {
             return false;
         }
+        self.hints.set(Direction::Send, true);
+        self.hints.set(Direction::Receive, true);
         // Both lines can have waiters only if a `select!` is in both.
         let has_senders = !state.senders.is_empty();
         wait_queue::wake_all(state, |state| &mut state.receivers, End::Back);
@@ -249,6 +292,7 @@ impl<T> Channel<T> {
     fn abandon(&self) {
         let mut state = self.state.lock();
         state.abandoned = true;
+        self.hints.set(Direction::Send, true);
         let _unread = mem::take(&mut state.buffer);
         wait_queue::wake_all(state, |state| &mut state.senders, End::Back);
     }

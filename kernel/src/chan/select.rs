@@ -1,11 +1,11 @@
 //! Waiting on several channels at once. Go: `selectgo`.
 //!
-//! First the cases are tried one by one, in random order, which is all that it takes when one is
-//! ready. If none is, all the channels are locked together, so that "none is ready" holds at one
+//! First a case is drawn at random from those whose channels hint that they are ready, and tried
+//! alone. That is all that it takes when one is ready. If none is, all the channels are locked together, so that "none is ready" holds at one
 //! moment. Then the goroutine joins the line of each. Its partners race to claim it, and the
 //! winner's case is the one that happens.
 
-use super::channel::{Attempt, Channel, Direction, SlotAddress, State};
+use super::channel::{Attempt, Channel, Direction, Hints, SlotAddress, State};
 use super::{Receiver, RecvError, SendError, Sender};
 use crate::machine::clock::{self, Nanos};
 use crate::machine::{Pinned, RawLock, random};
@@ -123,8 +123,10 @@ impl<T> Selectable for Operation<'_, T> {
     fn attempt(&self) -> bool {
         let Some(channel) = self.channel else { return false };
         // SAFETY: it is in no line, so only this goroutine can reach the slot.
-        let attempt =
-            channel.state.lock().attempt(self.direction, unsafe { &mut *self.slot.get() });
+        let attempt = channel
+            .state
+            .lock()
+            .attempt(&channel.hints, self.direction, unsafe { &mut *self.slot.get() });
         let Attempt::Finished(partner) = attempt else { return false };
         partner.map(park::ready);
         true
@@ -163,31 +165,49 @@ impl<T> Selectable for Operation<'_, T> {
 /// An operation, and the number by which [`select`] reports it.
 pub struct Case<'a> {
     operation: &'a dyn Selectable,
-    number: usize,
+    /// Its channel's. Their address also stands for the channel.
+    hints: Option<&'a Hints>,
+    direction: Direction,
+    /// Whether it is still in the draw.
+    is_candidate: bool,
+    number: u32,
 }
 
 impl<'a> Case<'a> {
     /// The borrow is mutable so that no operation can be two cases.
     #[inline(always)]
     pub fn new<T>(number: usize, operation: &'a mut Operation<'_, T>) -> Self {
-        Self { operation: &*operation, number }
+        let Operation { channel, direction, .. } = *operation;
+        let hints = channel.map(|channel| &channel.hints);
+        Self {
+            operation: &*operation,
+            hints,
+            direction,
+            is_candidate: false,
+            number: number as u32,
+        }
     }
 
-    fn lock_address(&self) -> Option<*const RawLock> {
-        self.operation.lock().map(ptr::from_ref)
+    fn channel(&self) -> Option<*const Hints> {
+        self.hints.map(ptr::from_ref)
+    }
+
+    fn hint(&self, direction: Direction) {
+        self.hints.inspect(|hints| hints.set(direction, true));
     }
 }
 
 /// Does exactly one of the cases and returns its number, unless `patience` runs out.
-#[inline]
+#[inline(always)]
 pub fn select(cases: &mut [Case], patience: Patience) -> Option<usize> {
     loop {
-        // The first ready case of a uniform shuffle is uniform among the ready ones.
-        for tried in 0..cases.len() {
-            cases.swap(tried, tried + random::below(&Pinned::new(), cases.len() - tried));
-            if cases[tried].operation.attempt() {
-                return Some(cases[tried].number);
-            }
+        let mut candidates = 0;
+        for case in cases.iter_mut() {
+            case.is_candidate = case.hints.is_some_and(|hints| hints.get(case.direction));
+            candidates += usize::from(case.is_candidate);
+        }
+        if let Some(number) = draw(cases, candidates) {
+            return Some(number);
         }
         if let Some(outcome) = wait(cases, patience) {
             return outcome;
@@ -195,14 +215,25 @@ pub fn select(cases: &mut [Case], patience: Patience) -> Option<usize> {
     }
 }
 
+/// Tries the candidates in random order. Every ready case is one, so each is as likely to win.
+#[inline(always)]
+fn draw(cases: &mut [Case], candidates: usize) -> Option<usize> {
+    (1..=candidates).rev().find_map(|left| {
+        let drawn = if left == 1 { 0 } else { random::below(&Pinned::new(), left) };
+        let case = cases.iter_mut().filter(|case| case.is_candidate).nth(drawn)?;
+        case.is_candidate = false;
+        case.operation.attempt().then_some(case.number as usize)
+    })
+}
+
 /// Returns `None` if a case has become ready, so that they must be tried again.
 #[inline(never)]
 fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
     // Everyone locks in the order of addresses, so two selects cannot deadlock.
-    cases.sort_unstable_by_key(Case::lock_address);
+    cases.sort_unstable_by_key(Case::channel);
     let locks = || {
         cases
-            .chunk_by(|a, b| a.lock_address() == b.lock_address())
+            .chunk_by(|a, b| a.channel() == b.channel())
             .filter_map(|same| same[0].operation.lock())
     };
     let deadline = patience.deadline();
@@ -211,10 +242,14 @@ fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
     // SAFETY: all the locks are held, until they are released here. Every case that joins a
     // line leaves it below, and nothing in between unwinds.
     let is_ready = unsafe {
-        let is_ready = cases.iter().any(|case| case.operation.may_be_ready());
+        let ready = cases.iter().filter(|case| case.operation.may_be_ready());
+        let is_ready = ready.inspect(|case| case.hint(case.direction)).count() > 0;
         if !is_ready && deadline.is_some() {
             let waker = Waker::contested();
-            cases.iter().for_each(|case| case.operation.join(waker));
+            for case in cases.iter() {
+                case.operation.join(waker);
+                case.hint(case.direction.opposite());
+            }
         }
         locks().for_each(|lock| lock.release());
         is_ready
@@ -228,9 +263,8 @@ fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
             if cases.is_empty() { WaitReason::SelectNoCases } else { WaitReason::Select },
             deadline,
         );
-        cases.iter().fold(
-            None,
-            |chosen, case| if case.operation.leave() { Some(case.number) } else { chosen },
-        )
+        cases.iter().fold(None, |chosen, case| {
+            if case.operation.leave() { Some(case.number as usize) } else { chosen }
+        })
     }))
 }

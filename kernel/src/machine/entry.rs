@@ -58,6 +58,22 @@ macro_rules! entry_point {
 }
 pub(crate) use entry_point;
 
+/// All that the linker gathered in the section `$name`, which must hold only `$item`s.
+macro_rules! section {
+    ($name:ident, $item:ty) => {{
+        unsafe extern "C" {
+            #[link_name = concat!("__start_", stringify!($name))]
+            static START: u8;
+            #[link_name = concat!("__stop_", stringify!($name))]
+            static STOP: u8;
+        }
+        let (start, stop) = ((&raw const START).addr(), (&raw const STOP).addr());
+        let first = core::ptr::with_exposed_provenance::<$item>(start);
+        core::slice::from_raw_parts(first, (stop - start) / size_of::<$item>())
+    }};
+}
+pub(crate) use section;
+
 /// Whether AVX is on, so that interrupts must save with `xsave`.
 pub(super) static HAS_AVX: AtomicBool = AtomicBool::new(false);
 

@@ -1,18 +1,57 @@
 //! The runtime's own lock. It pins its holder, so a waiter never spins on a preempted goroutine.
 
-use super::Pinned;
-use core::cell::UnsafeCell;
+use super::cpu::per_core;
+use super::{PerCore, Pinned};
+use core::cell::{Cell, UnsafeCell};
 use core::hint::spin_loop;
 use core::mem;
 use core::ops::{Deref, DerefMut};
 use spin::mutex::SpinMutex;
 
 /// A spin lock that guards nothing by itself, for `select!`, which holds many at once.
-pub struct RawLock(SpinMutex<()>);
+pub struct RawLock {
+    mutex: SpinMutex<()>,
+    rank: Rank,
+}
+
+/// The order in which locks are taken. Holding one, a core may take only later ones. A checked
+/// build enforces it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rank {
+    /// A channel, a mutex's queue, a device. Several may be held, in an order of their own.
+    Object,
+    Scavenger,
+    Timers,
+    GlobalQueue,
+    IdleProcs,
+    Threads,
+    Cores,
+    StackPool,
+    Heap,
+    /// Last, since a page fault can strike under any other.
+    Memory,
+}
+
+/// One bit for each rank that a core holds, but for `Object`.
+static HELD: PerCore<Cell<u32>> = per_core!(Cell::new(0));
+
+impl Rank {
+    /// Call this before taking a lock, and after releasing it.
+    #[inline(always)]
+    fn check(self, taking: bool) {
+        if cfg!(debug_assertions) {
+            let (pin, bit) = (Pinned::new(), 1 << self as u32);
+            let held = HELD.get(&pin);
+            assert!(!taking || held.get() < bit, "lock order: {self:?} under {:#b}", held.get());
+            held.update(|held| if taking { (held | bit) & !1 } else { held & !bit });
+        }
+    }
+}
 
 impl RawLock {
     #[inline(always)]
     pub fn acquire(&self, _: &Pinned) {
+        self.rank.check(true);
         if !self.try_acquire() {
             self.acquire_contended();
         }
@@ -20,7 +59,7 @@ impl RawLock {
 
     #[inline(always)]
     fn try_acquire(&self) -> bool {
-        self.0.try_lock().map(mem::forget).is_some()
+        self.mutex.try_lock().map(mem::forget).is_some()
     }
 
     /// Looks less and less often, so that the holder keeps the cache line for several turns.
@@ -30,7 +69,7 @@ impl RawLock {
         let mut pauses = 4;
         loop {
             (0..pauses).for_each(|_| spin_loop());
-            if !self.0.is_locked() && self.try_acquire() {
+            if !self.mutex.is_locked() && self.try_acquire() {
                 return;
             }
             pauses = MAX_PAUSES.min(pauses * 2);
@@ -42,7 +81,8 @@ impl RawLock {
     #[inline(always)]
     pub unsafe fn release(&self) {
         // SAFETY: the caller holds the lock, and its guard was forgotten.
-        unsafe { self.0.force_unlock() }
+        unsafe { self.mutex.force_unlock() };
+        self.rank.check(false);
     }
 }
 
@@ -56,7 +96,11 @@ unsafe impl<T: Send> Sync for SpinLock<T> {}
 
 impl<T> SpinLock<T> {
     pub const fn new(value: T) -> Self {
-        Self { raw: RawLock(SpinMutex::new(())), value: UnsafeCell::new(value) }
+        Self::ranked(Rank::Object, value)
+    }
+
+    pub const fn ranked(rank: Rank, value: T) -> Self {
+        Self { raw: RawLock { mutex: SpinMutex::new(()), rank }, value: UnsafeCell::new(value) }
     }
 
     #[inline(always)]

@@ -22,10 +22,11 @@ pub mod pci;
 pub mod random;
 pub mod smp;
 pub mod tables;
+pub mod tracepoint;
 pub mod trap;
 
 pub use cpu::{PerCore, Pinned};
-pub use lock::{RawLock, SpinGuard, SpinLock};
+pub use lock::{Rank, RawLock, SpinGuard, SpinLock};
 
 /// How the machine calls the layers above it, which it may not import.
 pub struct Hooks {

@@ -8,7 +8,7 @@ use super::buddy::Buddy;
 use crate::machine::cpu::Interrupt;
 use crate::machine::paging::{self, Access, DIRECT_MAP, PAGE_SIZE, PageTables, TableFrames};
 use crate::machine::pause::Paused;
-use crate::machine::{Pinned, SpinLock, context, crash};
+use crate::machine::{Pinned, Rank, SpinLock, context, crash};
 use bootloader_api::info::{MemoryRegion, MemoryRegionKind};
 use core::ops::Range;
 
@@ -68,17 +68,20 @@ pub struct Memory {
     pub tables: PageTables,
 }
 
-static MEMORY: SpinLock<Memory> = SpinLock::new(Memory {
-    frames: Frames {
-        buddy: Buddy::new(DIRECT_MAP, &mut []),
-        total: 0,
-        free: 0,
-        used: [0; 3],
-        low_mark: 0,
+static MEMORY: SpinLock<Memory> = SpinLock::ranked(
+    Rank::Memory,
+    Memory {
+        frames: Frames {
+            buddy: Buddy::new(DIRECT_MAP, &mut []),
+            total: 0,
+            free: 0,
+            used: [0; 3],
+            low_mark: 0,
+        },
+        // SAFETY: this is the one.
+        tables: unsafe { PageTables::new() },
     },
-    // SAFETY: this is the one.
-    tables: unsafe { PageTables::new() },
-});
+);
 
 /// Runs `f` under the memory lock. The page fault handler takes that lock too, so `f` must not
 /// touch the heap's allocator or another goroutine's stack.

@@ -7,7 +7,7 @@ use super::{SLOT_TABLES, STACKS};
 use crate::machine::cpu::per_core;
 use crate::machine::paging::PAGE_SIZE;
 use crate::machine::pause::Paused;
-use crate::machine::{PerCore, Pinned, SpinLock};
+use crate::machine::{PerCore, Pinned, Rank, SpinLock};
 use crate::support::reference::{AtomicRef, Ref};
 use core::cell::Cell;
 use core::ops::Range;
@@ -80,7 +80,10 @@ impl Region {
             stride: ((LIMITS[index] / PAGE_SIZE + SLACK_PAGES + GUARD_PAGES) | 1) * PAGE_SIZE,
             table: SLOT_TABLES + index * TABLE_SIZE,
             len: AtomicUsize::new(0),
-            piles: SpinLock::new(Piles { warm: Pile::new(), vacant: Pile::new() }),
+            piles: SpinLock::ranked(
+                Rank::StackPool,
+                Piles { warm: Pile::new(), vacant: Pile::new() },
+            ),
         }
     }
 

@@ -4,11 +4,11 @@
 //! A core with no M halts until an interrupt.
 
 use super::thread::{self, M, Thread};
-use super::{devices, dump, schedule, sysmon, timers, trace};
+use super::{devices, dump, explore, schedule, sysmon, timers, trace};
 use crate::machine::clock::{self, MILLISECOND, Nanos};
 use crate::machine::context::{self, Resume};
 use crate::machine::cpu::{self, per_core};
-use crate::machine::{PerCore, Pinned, SpinLock, alarm, apic, pause};
+use crate::machine::{PerCore, Pinned, Rank, SpinLock, alarm, apic, pause};
 use crate::support::list::List;
 use burrow_abi::trace::Event;
 use core::cell::Cell;
@@ -25,7 +25,7 @@ struct Cores {
     idle: u64,
 }
 
-static CORES: SpinLock<Cores> = SpinLock::new(Cores { line: List::new(), idle: 0 });
+static CORES: SpinLock<Cores> = SpinLock::ranked(Rank::Cores, Cores { line: List::new(), idle: 0 });
 /// Whether `line` has anyone in it, for a look without the lock.
 static CONTENDED: AtomicBool = AtomicBool::new(false);
 /// The top of the stack that a core uses between Ms.
@@ -54,10 +54,16 @@ pub(super) fn are_contended() -> bool {
     CONTENDED.load(Relaxed)
 }
 
+/// When `m` must let a waiting M have its core.
+fn turn_ends(m: M) -> Nanos {
+    m.on_core_since.get() + TURN
+}
+
 /// Ends `m`'s sleep, or its next one if it has not fallen asleep yet.
 pub(super) fn wake(pin: &Pinned, m: M) {
     let mut cores = CORES.lock();
     if !m.asleep.replace(false) {
+        debug_assert!(!m.woken_early.get(), "M{} is woken twice", m.id);
         return m.woken_early.set(true);
     }
     cores.line.push_back(m);
@@ -71,7 +77,7 @@ pub(super) fn wake(pin: &Pinned, m: M) {
         drop(cores);
         apic::nudge(pin, core as usize);
     } else if let Some(running) = running_here {
-        alarm::no_later_than(pin, running.turn_ends.get());
+        alarm::no_later_than(pin, turn_ends(running));
     }
 }
 
@@ -89,8 +95,8 @@ pub(super) fn sleep(pin: &mut Pinned, m: M) {
 /// Lets the next M have this core, if one waits and `m`, the caller, has had its turn.
 pub(super) fn share(pin: &mut Pinned, m: M) {
     if !are_contended() {
-    } else if clock::now() < m.turn_ends.get() {
-        alarm::no_later_than(pin, m.turn_ends.get());
+    } else if clock::now() < turn_ends(m) {
+        alarm::no_later_than(pin, turn_ends(m));
     } else {
         switch_away(pin, m, move |cores| cores.line.push_back(m));
     }
@@ -142,14 +148,16 @@ fn next_thread(pin: &Pinned) -> Resume {
 }
 
 fn enter(pin: &Pinned, m: M) -> Resume {
+    debug_assert!(!m.asleep.get(), "M{} runs while it is asleep", m.id);
     let now = clock::now();
     thread::set_current(pin, Some(m));
     trace::emit(|| Event::CoreEnter);
     m.charged_until.set(now);
-    m.turn_ends.set(now + TURN);
+    m.on_core_since.set(now);
     if are_contended() {
-        alarm::no_later_than(pin, now + TURN);
+        alarm::no_later_than(pin, turn_ends(m));
     }
+    alarm::no_later_than(pin, explore::tick(pin));
     // SAFETY: the core leaves its stack by this return. An M in line is new, or has switched away.
     unsafe {
         context::lend_stack(pin, Some(STACK.get(pin).get()));

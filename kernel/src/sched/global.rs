@@ -4,7 +4,7 @@
 use super::goroutine::{G, Goroutine};
 use super::proc::{self, Held, QUEUE_CAPACITY};
 use super::trace;
-use crate::machine::SpinLock;
+use crate::machine::{Rank, SpinLock};
 use crate::support::list::List;
 use burrow_abi::trace::{Event, Queue};
 use core::sync::atomic::AtomicUsize;
@@ -17,7 +17,8 @@ struct Global {
     len: AtomicUsize,
 }
 
-static GLOBAL: Global = Global { queue: SpinLock::new(List::new()), len: AtomicUsize::new(0) };
+static GLOBAL: Global =
+    Global { queue: SpinLock::ranked(Rank::GlobalQueue, List::new()), len: AtomicUsize::new(0) };
 
 #[inline(always)]
 fn change<R>(f: impl FnOnce(&mut List<Goroutine>) -> R) -> R {

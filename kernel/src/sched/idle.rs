@@ -19,7 +19,7 @@
 //! none. Here both happen under one lock.
 #![deny(unsafe_code)]
 
-use crate::machine::SpinLock;
+use crate::machine::{Rank, SpinLock};
 use crate::support::atomic::Ordering::{Relaxed, SeqCst};
 use crate::support::atomic::{AtomicUsize, fence};
 use burrow_abi::MAX_PROCS;
@@ -65,7 +65,7 @@ impl Idle {
         Self {
             spinners: AtomicUsize::new(0),
             count: AtomicUsize::new(0),
-            set: SpinLock::new(ProcSet([0; _])),
+            set: SpinLock::ranked(Rank::IdleProcs, ProcSet([0; _])),
         }
     }
 

@@ -19,6 +19,7 @@
 pub mod cores;
 pub mod devices;
 pub mod dump;
+mod explore;
 mod global;
 pub mod goroutine;
 pub mod handoff;

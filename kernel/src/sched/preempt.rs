@@ -59,6 +59,12 @@ impl Slice {
         now >= self.ends.get()
     }
 
+    /// Whether it was cut short for the goroutine in `runnext`, which must then go first.
+    #[inline(always)]
+    pub fn is_promised(&self) -> bool {
+        self.cut_for.get().is_some()
+    }
+
     fn cut_short(&self) {
         self.ends
             .update(|ends| ends.min(self.began.get() + self.protected.get().max(SHORTEST_SLICE)));

@@ -13,6 +13,7 @@ use crate::support::list::List;
 use alloc::boxed::Box;
 use burrow_abi::MAX_PROCS;
 use burrow_abi::trace::{Event, Queue, Release};
+use core::cell::Cell;
 use core::ops::Deref;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
@@ -35,10 +36,11 @@ pub struct Proc {
     pub(super) calls: Counter,
 
     // For the M that holds it.
+    is_held: Cell<bool>,
     slice: Slice,
 }
 
-// SAFETY: `slice` is reached only through `Held`.
+// SAFETY: only the M that holds a P, or is taking or leaving it, touches the last two fields.
 unsafe impl Sync for Proc {}
 
 /// A P is never freed. One that `gomaxprocs` removes keeps its timers, which still fire.
@@ -62,6 +64,7 @@ pub(super) fn set_count(count: usize) {
                 id,
                 ticks: Counter::new(),
                 calls: Counter::new(),
+                is_held: Cell::new(false),
                 slice: Slice::new(),
             })
         });
@@ -98,6 +101,7 @@ pub(super) fn held(pin: &Pinned) -> Option<Held<'_>> {
 /// Gives `p`, which nobody holds, to the M on this core. Go: `acquirep`.
 pub(super) fn acquire<'a>(pin: &'a Pinned, m: M, p: &'static Proc) -> Held<'a> {
     debug_assert!(m.proc.get().is_none(), "M{} takes a second P", m.id);
+    assert!(!p.is_held.replace(true), "P{} has two Ms", p.id);
     m.proc.set(Some(p));
     m.last_proc.set(p.id);
     trace::emit(|| Event::ProcStart { p: p.id });
@@ -109,6 +113,7 @@ pub(super) fn acquire<'a>(pin: &'a Pinned, m: M, p: &'static Proc) -> Held<'a> {
 pub(super) fn release(m: M, why: Release) -> Option<&'static Proc> {
     let p = m.proc.get()?;
     trace::emit(|| Event::ProcStop { p: p.id, m: m.id, why });
+    p.is_held.set(false);
     m.proc.take()
 }
 

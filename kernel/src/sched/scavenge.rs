@@ -9,7 +9,7 @@ use super::goroutine::{self, State};
 use super::{preempt, proc, stats, thread};
 use crate::machine::clock::{self, MILLISECOND, NEVER, Nanos, SECOND};
 use crate::machine::pause::{self, Paused};
-use crate::machine::{Pinned, SpinLock, cpu};
+use crate::machine::{Pinned, Rank, SpinLock, cpu};
 use crate::memory::stack::Stack;
 use crate::memory::stack_pool::{self, Cursor};
 use crate::memory::{self, frames, heap};
@@ -123,8 +123,10 @@ struct Background {
     spent: Nanos,
 }
 
-static BACKGROUND: SpinLock<Background> =
-    SpinLock::new(Background { passes_owed: 0, switches: 0, next: None, spent: 0 });
+static BACKGROUND: SpinLock<Background> = SpinLock::ranked(
+    Rank::Scavenger,
+    Background { passes_owed: 0, switches: 0, next: None, spent: 0 },
+);
 
 /// sysmon's part: runs a step if one is due on this core. Returns when the next is.
 pub(super) fn tick(pin: &Pinned, now: Nanos) -> Nanos {

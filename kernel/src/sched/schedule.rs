@@ -49,6 +49,7 @@ fn find_runnable(p: Held, m: M, now: &mut Nanos) -> Option<(G, Source)> {
     timers::fire_due(p.pin, &p.timers, *now);
 
     if p.ticks.get().is_multiple_of(GLOBAL_TURN)
+        && !p.slice().is_promised()
         && let Some(g) = global::pop()
     {
         return Some((g, Source::GlobalTurn));
@@ -89,8 +90,10 @@ fn execute(p: Held, m: M, g: G, from: Source, now: Nanos) -> Resume {
     }
     // A goroutine from `runnext` gets what is left of the slice, so a pair that wake each other
     // share one slice and cannot hog the P.
-    if from != Source::Next || p.slice().is_over(now) {
+    if from != Source::Next {
         p.ticks.add(1);
+    }
+    if from != Source::Next || p.slice().is_over(now) {
         p.slice().begin(now);
     }
     alarm::no_later_than(p.pin, p.slice().ends());

@@ -11,6 +11,8 @@ pub(super) struct Settings {
     /// How often to print the scheduler's state.
     pub schedtrace: Option<Nanos>,
     pub scheddetail: bool,
+    /// The run is under `--seed`.
+    pub seeded: bool,
 }
 
 static SETTINGS: spin::Once<Settings> = spin::Once::new();
@@ -18,7 +20,7 @@ static SETTINGS: spin::Once<Settings> = spin::Once::new();
 static SLICE: AtomicU64 = AtomicU64::new(10 * MILLISECOND);
 
 /// Reads `name=value,name=value`. Names that only Go knows are ignored, as Go ignores ours.
-pub fn init(godebug: &str) {
+pub fn init(godebug: &str, seeded: bool) {
     let number = |name: &str| {
         let mut settings = godebug.rsplit(',').filter_map(|setting| setting.split_once('='));
         let (_, value) = settings.find(|(key, _)| key.trim() == name)?;
@@ -38,6 +40,7 @@ pub fn init(godebug: &str) {
         preemption: number("asyncpreemptoff").is_none(),
         schedtrace: number("schedtrace").map(|milliseconds| milliseconds * MILLISECOND),
         scheddetail: number("scheddetail").is_some(),
+        seeded,
     });
 }
 

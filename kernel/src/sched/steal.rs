@@ -33,7 +33,7 @@ pub fn steal(p: Held, m: M) -> Option<G> {
     };
     victims()
         .find_map(|victim| steal_half(p, victim))
-        .or_else(|| victims().find_map(|victim| steal_next(p, victim)))
+        .or_else(|| victims().find_map(|victim| steal_next(p, m, victim)))
 }
 
 fn steal_half(p: Held, victim: &Proc) -> Option<G> {
@@ -45,10 +45,12 @@ fn steal_half(p: Held, victim: &Proc) -> Option<G> {
 
 /// The last resort. A goroutine that wakes another usually parks next, and the two are best
 /// left on one core. So `runnext` is taken only from a P that is not getting to it.
-fn steal_next(p: Held, victim: &Proc) -> Option<G> {
+fn steal_next(p: Held, m: M, victim: &Proc) -> Option<G> {
     if !victim.queue.has_next() {
         return None;
     }
+    // While such pairs are at work, giving up would only have them wake this M again.
+    m.spinning.set(Some(patience()));
     let switches = victim.switches.get();
     clock::spin_until(NEXT_GRACE, || false);
     (victim.switches.get() == switches)

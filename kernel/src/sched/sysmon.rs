@@ -6,7 +6,7 @@
 //! [`preempt`](super::preempt) and [`handoff`](super::handoff).
 #![deny(unsafe_code)]
 
-use super::{devices, proc, scavenge, schedtrace, timers};
+use super::{devices, explore, proc, scavenge, schedtrace, timers};
 use crate::machine::clock::{self, MICROSECOND, NEVER, Nanos};
 use crate::machine::cpu::Interrupt;
 use crate::machine::{Pinned, alarm, pause};
@@ -35,7 +35,7 @@ pub(super) fn serve(pin: &Pinned) {
     devices::serve(pin, pending);
     if pending.has(Interrupt::Alarm) {
         alarm::went_off(pin);
-        alarm::no_later_than(pin, tick(pin, clock::now()));
+        alarm::no_later_than(pin, tick(pin, clock::now()).min(explore::tick(pin)));
     }
 }
 

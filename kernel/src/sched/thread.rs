@@ -7,7 +7,7 @@ use crate::machine::clock::Nanos;
 use crate::machine::context::Context;
 use crate::machine::crash::{self, Detail};
 use crate::machine::pause::Paused;
-use crate::machine::{Pinned, SpinLock, cpu};
+use crate::machine::{Pinned, Rank, SpinLock, cpu};
 use crate::memory::stack::Stack;
 use crate::memory::stack_pool;
 use crate::support::list::{Linked, Links, List};
@@ -45,8 +45,7 @@ pub struct Thread {
     /// Since when its goroutine has not been charged for CPU time.
     pub(super) charged_until: Cell<Nanos>,
     pub(super) call_began: Cell<Nanos>,
-    /// When it must let a waiting M have the core.
-    pub(super) turn_ends: Cell<Nanos>,
+    pub(super) on_core_since: Cell<Nanos>,
     /// Where it left off, while it has no core.
     pub(super) context: Context,
 
@@ -83,7 +82,7 @@ struct Threads {
 
 static M0: Thread = Thread::new(0, None);
 static THREADS: SpinLock<Threads> =
-    SpinLock::new(Threads { others: Vec::new(), pool: List::new(), next_id: 1 });
+    SpinLock::ranked(Rank::Threads, Threads { others: Vec::new(), pool: List::new(), next_id: 1 });
 
 impl Thread {
     const fn new(id: u32, g0: Option<Stack>) -> Self {
@@ -97,7 +96,7 @@ impl Thread {
             spinning: Cell::new(None),
             charged_until: Cell::new(0),
             call_began: Cell::new(0),
-            turn_ends: Cell::new(0),
+            on_core_since: Cell::new(0),
             context: Context::new(),
             assignment: Cell::new(None),
             unneeded: Cell::new(false),
@@ -170,6 +169,7 @@ pub(super) fn create(entry: extern "C" fn() -> !) -> M {
 
 /// `m` must go to sleep before the next checkpoint, if it is not asleep already.
 pub(super) fn join_pool(m: M) {
+    debug_assert!(m.proc.get().is_none() && m.goroutine.get().is_none(), "M{} is not idle", m.id);
     THREADS.lock().pool.push_front(m);
 }
 

@@ -42,26 +42,34 @@ impl<T: Entry> Heap<T> {
     }
 
     /// Moves the entry at `index` up or down to where it belongs.
+    #[inline]
     fn settle(&mut self, mut index: usize) {
         let deadline = self.0[index].0;
         while index > 0 && self.0[(index - 1) / ARITY].0 > deadline {
             index = self.trade_places(index, (index - 1) / ARITY);
         }
-        while let Some((child, _)) =
-            self.earliest_child(index).filter(|&(_, earliest)| earliest < deadline)
+        while let Some(child) =
+            self.earliest_child(index).filter(|&child| self.0[child].0 < deadline)
         {
             index = self.trade_places(index, child);
         }
         self.0[index].1.moved(Some(index));
     }
 
-    fn earliest_child(&self, index: usize) -> Option<(usize, u64)> {
+    #[inline(always)]
+    fn earliest_child(&self, index: usize) -> Option<usize> {
         let first = index * ARITY + 1;
-        (first..)
-            .zip(self.0.get(first..)?.iter().take(ARITY).map(|&(deadline, _)| deadline))
-            .min_by_key(|&(_, deadline)| deadline)
+        let deadline = |&(_, entry): &(usize, &(u64, T))| entry.0;
+        let children = self.0.get(first..)?;
+        // With a known length, the usual case needs no loop.
+        let earliest = match children.first_chunk::<ARITY>() {
+            Some(all) => all.iter().enumerate().min_by_key(deadline),
+            None => children.iter().enumerate().min_by_key(deadline),
+        };
+        Some(first + earliest?.0)
     }
 
+    #[inline(always)]
     fn trade_places(&mut self, from: usize, to: usize) -> usize {
         self.0.swap(from, to);
         self.0[from].1.moved(Some(from));

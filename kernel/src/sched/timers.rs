@@ -11,7 +11,7 @@ use super::proc::{self, ProcId};
 use super::thread;
 use super::timer_heap::{Entry, Heap};
 use crate::machine::clock::{NEVER, Nanos};
-use crate::machine::{Pinned, SpinLock, alarm, cpu};
+use crate::machine::{Pinned, Rank, SpinLock, alarm, cpu};
 use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::sync::atomic::Ordering::Relaxed;
@@ -54,7 +54,7 @@ impl Place {
 }
 
 impl Target {
-    #[inline]
+    #[inline(never)]
     fn place(&self) -> Option<&Place> {
         match self {
             Self::Sleep(_) | Self::Thread(_) => None,
@@ -67,7 +67,10 @@ impl Target {
 impl Entry for Target {
     #[inline]
     fn moved(&self, index: Option<usize>) {
-        if let Some(place) = self.place() {
+        // Most timers are sleeps, and a plain test is cheaper than a jump table.
+        if !matches!(self, Self::Sleep(_))
+            && let Some(place) = self.place()
+        {
             place.index.store(index.map_or(NOWHERE, |index| index as u32), Relaxed);
         }
     }
@@ -76,7 +79,7 @@ impl Entry for Target {
 impl Timers {
     pub const fn new() -> Self {
         Self {
-            heap: SpinLock::new(Heap::new()),
+            heap: SpinLock::ranked(Rank::Timers, Heap::new()),
             earliest: AtomicU64::new(NEVER),
             len: AtomicUsize::new(0),
             watcher: AtomicUsize::new(0),

@@ -3,17 +3,18 @@
 
 use super::thread;
 use crate::machine::paging::Access;
-use crate::machine::{Pinned, clock, cpu, pci};
-use crate::memory;
+use crate::machine::{Pinned, clock, cpu, pci, tracepoint};
+use crate::memory::{self, frames};
 use burrow_abi::trace::{Event, Origin, Recorder};
-use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU64};
+use core::sync::atomic::AtomicU64;
 
 static RECORDER: spin::Once<Recorder<'static>> = spin::Once::new();
-static ENABLED: AtomicBool = AtomicBool::new(false);
 
 /// Starts recording if the host has attached a buffer.
-pub fn init() {
+///
+/// # Safety
+/// The other cores must not have started.
+pub unsafe fn init() {
     if let Some((physical, size)) = pci::shared_memory() {
         // SAFETY: the device is plain memory, which only the recorder uses.
         let words = unsafe {
@@ -21,7 +22,8 @@ pub fn init() {
             core::slice::from_raw_parts(start.as_ptr(), size / size_of::<AtomicU64>())
         };
         RECORDER.call_once(|| Recorder::new(words));
-        ENABLED.store(true, Relaxed);
+        // SAFETY: the caller's promise.
+        frames::with(|memory| unsafe { tracepoint::enable(&mut memory.tables) });
     }
 }
 
@@ -30,11 +32,10 @@ pub fn end() {
     emit(|| Event::End);
 }
 
-/// Records an event. With tracing off it costs one test.
+/// Records an event. With tracing off it costs a `nop`.
 #[inline(always)]
 pub(super) fn emit<'a>(event: impl FnOnce() -> Event<'a>) {
-    if ENABLED.load(Relaxed) {
-        core::hint::cold_path();
+    if tracepoint::is_enabled() {
         record(&event());
     }
 }
@@ -42,7 +43,7 @@ pub(super) fn emit<'a>(event: impl FnOnce() -> Event<'a>) {
 /// Records an event for each item.
 #[inline(always)]
 pub(super) fn emit_each<'a, T>(items: impl Iterator<Item = T>, event: impl Fn(T) -> Event<'a>) {
-    if ENABLED.load(Relaxed) {
+    if tracepoint::is_enabled() {
         items.for_each(|item| record(&event(item)));
     }
 }

@@ -43,6 +43,7 @@ pub fn any_work() -> bool {
 
 /// Lets `p`, whose queue is empty, go idle.
 pub fn give_up(pin: &Pinned, p: Option<&Proc>, was_spinning: bool) {
+    debug_assert!(p.is_none_or(|p| p.queue.is_empty()), "a P with work goes idle");
     start_spinner(pin, IDLE.give_up(p.map(|p| p.id), was_spinning, any_work));
 }
 

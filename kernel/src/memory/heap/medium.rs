@@ -1,8 +1,8 @@
 //! Medium blocks, from `linked_list_allocator`. It takes time in proportion to the holes in its
 //! heap, so there are many small heaps, the *arenas*, each with room for only a few holes.
 
-use crate::machine::SpinLock;
 use crate::machine::paging::PAGE_SIZE;
+use crate::machine::{Rank, SpinLock};
 use crate::memory::frames::Need;
 use crate::memory::pages;
 use crate::support::list::{Linked, Links, List};
@@ -40,7 +40,8 @@ struct Arenas {
     spare: Option<Ref<Arena>>,
 }
 
-static ARENAS: SpinLock<Arenas> = SpinLock::new(Arenas { open: List::new(), spare: None });
+static ARENAS: SpinLock<Arenas> =
+    SpinLock::ranked(Rank::Heap, Arenas { open: List::new(), spare: None });
 
 /// For a layout that is too large to be small. Whole pages are better had as pages.
 pub fn holds(layout: Layout) -> bool {

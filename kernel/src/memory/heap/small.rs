@@ -6,7 +6,7 @@
 use crate::machine::cpu::per_core;
 use crate::machine::paging::PAGE_SIZE;
 use crate::machine::pause::Paused;
-use crate::machine::{PerCore, Pinned, SpinLock};
+use crate::machine::{PerCore, Pinned, Rank, SpinLock};
 use crate::memory::frames::Need;
 use crate::memory::pages;
 use crate::support::list::{Linked, Links, List};
@@ -117,7 +117,8 @@ impl Linked for Span {
 static CACHES: PerCore<[FreeList; SIZES.len()]> =
     per_core!([const { FreeList::new() }; SIZES.len()]);
 /// For each class, the spans that have a free block.
-static SPANS: [SpinLock<List<Span>>; SIZES.len()] = [const { SpinLock::new(List::new()) }; _];
+static SPANS: [SpinLock<List<Span>>; SIZES.len()] =
+    [const { SpinLock::ranked(Rank::Heap, List::new()) }; _];
 
 #[inline(always)]
 pub fn take_cached(class: Class) -> Option<NonNull<u8>> {

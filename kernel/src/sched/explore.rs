@@ -1,0 +1,27 @@
+//! What makes one `--seed` differ from another.
+//!
+//! On virtual time the cores take turns, and a turn ends only at a timer or a `pause`. Left
+//! alone, every seed would interleave them in the same coarse way. So a busy core also takes
+//! alarms at random moments, which change no scheduling decision but end its turn there. They
+//! come densely just after an M gets its core, when goroutines that were woken together race,
+//! and then thin out.
+#![deny(unsafe_code)]
+
+use super::{settings, thread};
+use crate::machine::clock::{self, MICROSECOND, MILLISECOND, NEVER, Nanos};
+use crate::machine::{Pinned, random};
+
+const SHORTEST_RANGE: Nanos = 4 * MICROSECOND;
+const LONGEST_RANGE: Nanos = MILLISECOND;
+/// The range of the next gap is the M's time on its core, divided by this.
+const THINNING: u64 = 8;
+
+/// Gives the other cores a turn, and returns when this core's next one should end.
+pub fn tick(pin: &Pinned) -> Nanos {
+    let Some(m) = thread::try_current(pin).filter(|_| settings::get().seeded) else { return NEVER };
+    core::hint::spin_loop();
+    let now = clock::now();
+    let range = ((now - m.on_core_since.get()) / THINNING).clamp(SHORTEST_RANGE, LONGEST_RANGE);
+    // The least gap lets the core get back to its goroutine first.
+    now + MICROSECOND / 2 + random::below(pin, range as usize) as Nanos
+}
