@@ -1,0 +1,142 @@
+//! Every way in which a run can end.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use burrow_tests::Outcome;
+
+use crate::{awkward_folder, case};
+
+#[test]
+fn the_programs_status_is_the_commands() {
+    for status in [0, 1, 33, 255] {
+        case("exit")
+            .arg(status)
+            .run()
+            .has_status(status)
+            .stderr_is("");
+    }
+}
+
+#[test]
+fn a_panic_is_a_failure() {
+    case("panic")
+        .run()
+        .has_status(2)
+        .stderr_has("on purpose")
+        .stdout_is("");
+}
+
+#[test]
+fn a_hang_is_a_failure() {
+    case("hang")
+        .cpus(1)
+        .timeout(2)
+        .run()
+        .has_status(124)
+        .stderr_has("timed out after 2s");
+}
+
+#[test]
+fn a_triple_fault_is_a_failure() {
+    case("triple-fault")
+        .run()
+        .has_status(125)
+        .stderr_has("triple fault");
+}
+
+#[test]
+#[should_panic = "expected status 0"]
+fn the_harness_rejects_a_failure() {
+    case("exit").arg(1).run().succeeds();
+}
+
+#[test]
+fn qemus_own_error_is_a_failure() {
+    case("cores")
+        .qemu_args(["-device", "nonsense"])
+        .run()
+        .has_status(125)
+        .stderr_has("'nonsense'")
+        .stderr_has("QEMU failed");
+}
+
+#[test]
+fn a_closed_stdout_ends_the_run_quietly() {
+    let mut command = case("count").arg(u64::MAX).command();
+    let mut child = spawn_piped(&mut command);
+    let qemu = qemu_after_first_line(&mut child);
+    drop(child.stdout.take());
+    Outcome::new(&command, child.wait_with_output().unwrap())
+        .has_status(128 + libc::SIGPIPE)
+        .stderr_is("");
+    wait_until_gone(&qemu);
+}
+
+#[test]
+fn a_signal_leaves_no_qemu_and_no_files() {
+    // A terminal sends Ctrl-C to the whole process group.
+    for (signal, to_group) in [
+        (libc::SIGINT, true),
+        (libc::SIGTERM, false),
+        (libc::SIGKILL, false),
+    ] {
+        let temporary = awkward_folder();
+        let mut command = case("hang").cpus(1).command();
+        let mut child = spawn_piped(command.env("TMPDIR", temporary.path()).process_group(0));
+        let qemu = qemu_after_first_line(&mut child);
+        let id = child.id() as i32;
+        // SAFETY: `kill` takes no pointers.
+        let result = unsafe { libc::kill(if to_group { -id } else { id }, signal) };
+        assert_eq!(result, 0);
+        Outcome::new(&command, child.wait_with_output().unwrap())
+            .has_status(128 + signal)
+            .never_says("burrow:");
+        wait_until_gone(&qemu);
+        assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
+    }
+}
+
+pub fn spawn_piped(command: &mut Command) -> Child {
+    command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+/// The process id of the QEMU under `burrow`, once the guest has printed a line.
+fn qemu_after_first_line(burrow: &mut Child) -> String {
+    let mut line = String::new();
+    BufReader::new(burrow.stdout.as_mut().unwrap())
+        .read_line(&mut line)
+        .unwrap();
+    assert_ne!(line, "", "the guest did not start");
+    let parent = format!("PPid:\t{}\n", burrow.id());
+    let mut ids = fs::read_dir("/proc")
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    ids.find(|id| status_of(id).is_some_and(|status| status.contains(&parent)))
+        .expect("QEMU is running")
+}
+
+fn status_of(process: &str) -> Option<String> {
+    fs::read_to_string(format!("/proc/{process}/status")).ok()
+}
+
+fn wait_until_gone(process: &str) {
+    let start = Instant::now();
+    while status_of(process).is_some_and(|status| !status.contains("(zombie)")) {
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "QEMU {process} is still running"
+        );
+        thread::sleep(Duration::from_millis(10));
+    }
+}

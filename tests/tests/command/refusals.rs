@@ -1,0 +1,80 @@
+//! Bad input gets its cause, before anything is built.
+
+use burrow_tests::{Outcome, burrow};
+
+#[track_caller]
+fn refuses(arguments: &[&str], cause: &str) {
+    let outcome = Outcome::of(burrow().args(arguments));
+    let first_line = outcome.stderr.lines().next().unwrap_or_default();
+    outcome.has_status(2).stdout_is("").check(
+        first_line.contains(cause),
+        format_args!("{cause:?} in the first line"),
+    );
+}
+
+#[test]
+fn what_is_not_a_program() {
+    refuses(&["run", "missing.rs"], "missing.rs: no such file");
+    refuses(&["run", "missing"], "no such file or example (examples: ");
+    refuses(&["run", "Cargo.lock"], "not a .rs file");
+    refuses(&["run", "examples"], "has no Cargo.toml");
+}
+
+#[test]
+fn impossible_options() {
+    for (options, cause) in [
+        ("--cpus 0", "1 to 64 cores"),
+        ("--cpus 65", "1 to 64 cores"),
+        ("--memory lots", "a size such as 512M"),
+        ("--memory 8M", "--memory 8M is too little"),
+        ("--memory 32m --uefi", "--memory 32M is too little"),
+        ("--timeout 0", "seconds above 0"),
+        ("--env NOVALUE", "KEY=VALUE"),
+        ("--seed 1 --accel kvm", "--seed needs emulation"),
+        ("--disk missing.img", "cannot open the disk missing.img"),
+        ("--trace out.txt", ".html"),
+    ] {
+        refuses(
+            &["run", "tour"]
+                .into_iter()
+                .chain(options.split(' '))
+                .collect::<Vec<_>>(),
+            cause,
+        );
+    }
+    refuses(&["bench", "nonsense"], "no workload is called nonsense");
+    refuses(
+        &["bench", "park", "--runtimes", "tokio"],
+        "none of these workloads",
+    );
+}
+
+#[test]
+fn arguments_and_environment_over_the_limit() {
+    let half = "x".repeat(64 * 1024);
+    refuses(
+        &["run", "tour", "--env", &format!("A={half}"), "--", &half],
+        "the limit is 131072",
+    );
+}
+
+#[test]
+fn an_image_over_a_source_file() {
+    let folder = crate::awkward_folder();
+    let file = folder.path().join("precious.rs");
+    std::fs::write(&file, "// precious").unwrap();
+    refuses(
+        &["build", "tour", "-o", file.to_str().unwrap()],
+        "is a source file",
+    );
+    assert_eq!(std::fs::read(file).unwrap(), b"// precious");
+}
+
+#[test]
+fn no_qemu() {
+    let outcome = Outcome::of(burrow().args(["run", "tour"]).env("PATH", "/nonexistent"));
+    outcome
+        .has_status(125)
+        .stderr_has("install QEMU")
+        .check(outcome.stderr.lines().count() == 1, "one line");
+}
