@@ -1,0 +1,141 @@
+//! The allocator. For a guest with little memory, since some checks fill it.
+
+use super::support::*;
+use alloc::alloc::{Layout, alloc, dealloc};
+use alloc::collections::VecDeque;
+use alloc::vec;
+use alloc::vec::Vec;
+use burrow::runtime::{MemStats, gc, mem_stats};
+use burrow::{Builder, SpawnError, chan};
+use core::hint::black_box;
+
+checks![
+    blocks_are_aligned_and_apart,
+    blocks_survive_preemption_and_change_cores,
+    one_block_can_be_most_of_ram,
+    also_when_free_memory_is_in_pieces,
+    a_block_too_large_is_refused,
+    running_short_scavenges_first,
+    builder_reports_the_end_of_memory,
+    mem_stats_adds_up,
+];
+
+fn blocks_are_aligned_and_apart() {
+    let sizes = [1, 16, 17, 256, 257, 513, 2016, 2017, 4095, 4096, 4097, 32 * KIB, 32 * KIB + 1];
+    let aligns = (0..=21).map(|power| 1 << power);
+    let layouts = aligns.flat_map(|align| sizes.map(|size| Layout::from_size_align(size, align)));
+    // SAFETY: no size is 0.
+    let allocate = |layout| (black_box(unsafe { alloc(layout) }), layout);
+    for layouts in layouts.flatten().collect::<Vec<_>>().chunks(sizes.len()) {
+        let mut blocks: Vec<_> = layouts.repeat(2).into_iter().map(allocate).collect();
+        blocks.sort_by_key(|&(block, _)| block);
+        let mut end = 1;
+        for (block, layout) in blocks {
+            assert!(block.addr() >= end && block.addr() % layout.align() == 0, "{layout:?}");
+            end = block.addr() + layout.size();
+            // SAFETY: it was allocated so.
+            unsafe {
+                block.write_bytes(0xff, layout.size());
+                dealloc(black_box(block), layout);
+            }
+        }
+    }
+}
+
+fn blocks_survive_preemption_and_change_cores() {
+    let (sender, receiver) = chan::bounded::<Vec<usize>>(64);
+    let check = |block: Vec<usize>| assert!(block.iter().all(|&word| word == block[0]));
+    in_parallel(8, |me| {
+        let mut kept = VecDeque::new();
+        for round in 0..3000 {
+            let words = 1 + round * 7919 % [8, 250, 8, 40, 250, 6000][round % 61 % 6] / (1 + me);
+            let mut block = vec![me << 32 | round; words];
+            block.resize(words + round % 3 * 5, block[0]);
+            kept.push_back(block);
+            if kept.len() > 20 {
+                _ = sender.try_send(kept.pop_front().unwrap());
+                receiver.try_iter().take(round % 3).for_each(check);
+            }
+        }
+        kept.into_iter().for_each(check);
+    });
+}
+
+fn fill_and_check(size: usize) {
+    let mut block = Vec::<usize>::with_capacity(size / size_of::<usize>());
+    let pages = black_box(block.spare_capacity_mut()).iter_mut().step_by(4096 / size_of::<usize>());
+    let written: Vec<_> = pages.zip(0..).map(|(word, page)| &*word.write(page)).collect();
+    assert!(black_box(written).into_iter().copied().eq(0..size.div_ceil(4096)));
+}
+
+fn one_block_can_be_most_of_ram() {
+    // More than once, since each must give back its addresses and page tables too.
+    (0..3).for_each(|_| fill_and_check(mem_stats().total / 10 * 8));
+}
+
+fn also_when_free_memory_is_in_pieces() {
+    gc();
+    let mut pages: Vec<Vec<u8>> = Vec::with_capacity(mem_stats().free / 4096 * 95 / 100);
+    pages.resize_with(pages.capacity(), || black_box(Vec::with_capacity(4096)));
+    let kept: Vec<_> = pages.into_iter().step_by(16).collect();
+    fill_and_check(mem_stats().total / 10 * 7);
+    // The other two sources need more than a page in a row, too.
+    let medium: Vec<_> = (0..100).map(|index| vec![index; 20_000]).collect();
+    assert!(medium.iter().zip(0_u8..).all(|(block, index)| block[19_999] == index));
+    black_box(kept);
+}
+
+fn a_block_too_large_is_refused() {
+    for size in [mem_stats().total, 1 << 44, isize::MAX as usize] {
+        let mut block = Vec::<u8>::new();
+        assert!(black_box(&mut block).try_reserve_exact(size).is_err(), "{size} bytes");
+    }
+}
+
+fn running_short_scavenges_first() {
+    let half = mem_stats().total / 2;
+    // Main's stack keeps these pages, and the heap needs them.
+    descend(half, &mut || {});
+    fill_and_check(half);
+    // Now a stack needs the pages of another.
+    descend(half, &mut || {});
+    Builder::new().stack_limit(2 * half).go(move || descend(half, &mut || {})).unwrap().join();
+}
+
+fn builder_reports_the_end_of_memory() {
+    gc();
+    let ballast = black_box(Vec::<u8>::with_capacity(mem_stats().free - 12 * MIB));
+    let (gate, opened) = chan::bounded::<()>(0);
+    let errors = in_parallel(4, |_| {
+        loop {
+            let opened = opened.clone();
+            if let Err(error) = Builder::new().go(move || opened.recv()) {
+                break error;
+            }
+        }
+    });
+    assert_eq!(errors, [SpawnError::OutOfMemory; 4]);
+    drop((ballast, gate));
+    assert_eq!(Builder::new().go(|| 7).unwrap().join(), 7);
+}
+
+fn mem_stats_adds_up() {
+    let read = || {
+        let stats @ MemStats { total, in_use, free, heap, stacks, page_tables, kernel, .. } =
+            mem_stats();
+        assert_eq!((in_use + free, heap + stacks + page_tables + kernel), (total, in_use));
+        stats
+    };
+    let about = |grown: usize, size: usize| (size..size + size / 4).contains(&grown);
+    gc();
+    let before = read();
+    let block = black_box(Vec::<u8>::with_capacity(8 * MIB));
+    let mut during = before;
+    descend(4 * MIB, &mut || during = read());
+    drop(block);
+    assert!(about(during.heap - before.heap, 8 * MIB), "{before:?}\n{during:?}");
+    assert!(about(during.stacks - before.stacks, 4 * MIB), "{before:?}\n{during:?}");
+    assert!(during.page_tables > before.page_tables, "{before:?}\n{during:?}");
+    // `kernel` is what the others leave, so a page that none of them counted would show here.
+    assert_eq!((during.total, during.kernel), (before.total, before.kernel));
+}

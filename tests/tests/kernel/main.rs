@@ -1,0 +1,87 @@
+//! The scheduler and memory. Most checks are in the guest, `tests/guest/kernel.rs`.
+
+mod endings;
+mod machine;
+mod output;
+
+use burrow_tests::{Run, guest};
+
+fn checks<'a>(names: impl IntoIterator<Item = &'a str>) -> Run {
+    guest("kernel").args(names)
+}
+
+/// One core and virtual time, so that every run is the same.
+fn exactly(group: &str) {
+    checks([group]).cpus(1).seed(1).run().succeeds();
+}
+
+#[test]
+fn order() {
+    exactly("order");
+}
+
+#[test]
+fn fairness() {
+    exactly("fairness");
+}
+
+#[test]
+fn hand_off() {
+    exactly("timed_calls");
+}
+
+#[test]
+fn scavenger() {
+    exactly("scavenger");
+}
+
+#[test]
+fn progress_on_any_number_of_cores() {
+    for cores in [1, 2, 4, 8] {
+        checks(["progress", "calls"]).cpus(cores).run().succeeds();
+    }
+}
+
+#[test]
+fn progress_without_preemption() {
+    for cores in [1, 4] {
+        checks(["progress", "calls"])
+            .cpus(cores)
+            .env("GODEBUG", "asyncpreemptoff=1")
+            .run()
+            .succeeds();
+    }
+}
+
+#[test]
+fn registers() {
+    let run = checks(["registers"]).cpus(2).env("GODEBUG", "slice=500");
+    // The emulator has AVX on any host.
+    let emulated = run.clone().option("--accel", "tcg");
+    emulated.run().succeeds().stdout_is("avx: true\n");
+    let old = run.qemu_args(["-cpu", "qemu64"]);
+    old.run().succeeds().stdout_is("avx: false\n");
+}
+
+#[test]
+fn memory_under_constant_preemption() {
+    checks(["stacks", "heap"])
+        .cpus(2)
+        .memory("64M")
+        .env("GODEBUG", "slice=100")
+        .run()
+        .succeeds();
+}
+
+#[test]
+fn memory_returns_after_100_000_goroutines() {
+    let run = checks(["shows::crowds_leave"]).cpus(2).memory("1G");
+    run.run().succeeds();
+}
+
+#[test]
+#[ignore = "slow: it fills 2 GiB"]
+fn a_million_goroutines_park_and_wake_in_2_gib() {
+    let run = checks(["shows::million"]).cpus(2).memory("2G");
+    run.timeout(600).run().succeeds();
+}

@@ -1,0 +1,107 @@
+//! What goes into a guest at boot, and what it prints.
+
+use std::collections::BTreeMap;
+
+use burrow_tests::example;
+use regex::Regex;
+
+use crate::checks;
+
+#[test]
+fn arguments_and_environment() {
+    checks([
+        "shows::environment",
+        "shows::machine",
+        "--",
+        "two words",
+        "",
+        "é=,",
+    ])
+    .env("GREETING", "a=b c")
+    .env("EMPTY", "")
+    .env("GOMAXPROCS", 3)
+    .cpus(2)
+    .run()
+    .succeeds()
+    .stdout_has("[\"two words\", \"\", \"é=,\"]\n[Some(\"a=b c\"), Some(\"\"), None]\n")
+    .stdout_has("2 cores, 3 procs\n");
+}
+
+#[test]
+fn gomaxprocs_out_of_range_gets_a_warning() {
+    for (value, procs, warning) in [
+        ("0", 2, "ignoring GOMAXPROCS=\"0\""),
+        ("many", 2, "ignoring GOMAXPROCS=\"many\""),
+        ("1024", 256, "GOMAXPROCS=1024 is above the limit"),
+    ] {
+        let run = checks(["shows::machine"]).cpus(2).env("GOMAXPROCS", value);
+        run.run()
+            .succeeds()
+            .stdout_has(&format!("2 cores, {procs} procs\n"))
+            .stderr_has(warning);
+    }
+}
+
+#[test]
+fn lines_never_mix() {
+    let outcome = checks(["shows::lines"]).env("GODEBUG", "slice=100").run();
+    let mut lengths = BTreeMap::<_, Vec<_>>::new();
+    for line in outcome.succeeds().stdout.lines() {
+        let letter = line.chars().next();
+        outcome.check(
+            line.chars().all(|other| Some(other) == letter),
+            "one letter in each line",
+        );
+        lengths.entry(letter).or_default().push(line.len());
+    }
+    let expected = vec![[1, 80, 255, 256, 257, 3000].repeat(3); 8];
+    outcome.check(lengths.into_values().eq(expected), "every line, whole");
+}
+
+/// Checks that `pattern` matches whole lines of the trace of a known state, `times` times or more.
+#[track_caller]
+fn schedtrace_has(godebug: &str, times: usize, pattern: &str) {
+    let run = checks(["shows::busy"]).cpus(1).seed(1);
+    let outcome = run.env("GODEBUG", godebug).run();
+    let pattern = Regex::new(&format!("(?m)^{pattern}$")).unwrap();
+    let found = pattern.find_iter(&outcome.stderr).count();
+    outcome
+        .succeeds()
+        .check(found >= times, format_args!("{times} of {pattern}"));
+}
+
+const SUMMARY: &str = r"SCHED [1-5]\dms: gomaxprocs=1 idleprocs=0 threads=2 spinningthreads=0 needspinning=0 idlethreads=0";
+
+#[test]
+fn schedtrace() {
+    let queues = r"runqueue=(0 \[ 2|1 \[ 1|2 \[ 0) \] schedticks=\[ \d+ \]";
+    schedtrace_has("schedtrace=12", 3, &format!("{SUMMARY} {queues}"));
+}
+
+#[test]
+fn scheddetail() {
+    let flags = "mallocing=0 throwing=0 preemptoff= locks=0 dying=0 spinning=false";
+    let pattern = format!(
+        r"{SUMMARY} runqueue=\d gcwaiting=false nmidlelocked=0 stopwait=0 sysmonwait=false
+  P0: status=1 schedtick=\d+ syscalltick=1 m=1 runqsize=\d gfreecnt=0 timerslen=2
+  M1: p=0 curg=[456] {flags} blocked=false lockedg=nil
+  M0: p=nil curg=3 {flags} blocked=true lockedg=nil
+  G1: status=4\(sleep\) m=nil lockedm=nil(
+  G2: status=4\(chan receive\) m=nil lockedm=nil|
+  G3: status=3\(\) m=0 lockedm=nil|
+  G[456]: status=(1\(\) m=nil|2\(\) m=1) lockedm=nil){{5}}"
+    );
+    schedtrace_has("schedtrace=12,scheddetail=1", 3, &pattern);
+}
+
+#[test]
+fn the_hand_off_example() {
+    example("handoff")
+        .cpus(1)
+        .seed(1)
+        .run()
+        .succeeds()
+        .stdout_has("1. A short call keeps its P.\n   0 hand-offs")
+        .stdout_has("came back to its old P")
+        .stdout_has("came back to the global queue");
+}
