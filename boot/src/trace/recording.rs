@@ -2,6 +2,9 @@
 
 use burrow_abi::trace::{Event, Origin, Reader};
 
+/// The id of the goroutine that runs `main`.
+const MAIN: u64 = 1;
+
 /// A whole trace. It is decoded again on each pass, which is quick and takes no memory.
 pub struct Recording<'a> {
     reader: Reader<'a>,
@@ -40,10 +43,18 @@ impl<'a> Recording<'a> {
         let mut start = None;
         let mut earliest = 0;
         let events = self.reader.clone().map_while(Result::ok);
-        events.map(move |(mut origin, event)| {
+        events.map(move |(mut origin, mut event)| {
             let start = *start.get_or_insert(origin.time);
             origin.time = origin.time.saturating_sub(start).max(earliest);
             earliest = origin.time.saturating_add(1);
+            if let Event::Create {
+                g: MAIN,
+                name: name @ "",
+                ..
+            } = &mut event
+            {
+                *name = "main";
+            }
             (origin, event)
         })
     }

@@ -243,6 +243,11 @@ class History {
     return found.slice(0, head).concat(found.slice(head).reverse());
   }
 
+  /** The goroutine that an event is about, or else the one on its M. 0 if there is neither. */
+  goroutineOf(event) {
+    return this.trace.g[event] || Work.g(this.threads[this.trace.m[event]]?.work.at(event) ?? 0);
+  }
+
   /** A goroutine's name, file and line. */
   site(g) {
     return this.trace.sites[this.trace.b[this.created[g]]] ?? { name: "", file: "?", line: 0 };

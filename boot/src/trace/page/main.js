@@ -2,7 +2,8 @@
 
 const trace = await unpack(byId("data").textContent);
 const history = new History(trace);
-const viewport = new Viewport(trace);
+const firstEvent = Math.max(0, history.created[1] ?? 0);
+const viewport = new Viewport(trace, firstEvent);
 /** The current event, the kind of lanes, the followed goroutine's life, and the marks turned off. */
 const selection = { event: 0, view: "procs", life: null, hiddenMarks: new Set() };
 const timeline = new Timeline(history, viewport, selection);
@@ -58,7 +59,7 @@ const KEYS = {
   PageUp: () => goTo(selection.event - 100),
   Home: () => goTo(0),
   End: () => goTo(trace.length - 1),
-  f: () => follow(trace.g[selection.event] || selection.life?.g),
+  f: () => follow(history.goroutineOf(selection.event) || selection.life?.g),
   Escape: () => follow(0),
   "/": () => byId("wanted").select(),
   w: () => zoomAtCursor(2),
@@ -68,7 +69,7 @@ const KEYS = {
   "-": () => zoomAtCursor(1 / 2),
   a: () => viewport.pan(-viewport.width / 5),
   d: () => viewport.pan(viewport.width / 5),
-  0: () => viewport.show(0, viewport.whole),
+  0: () => viewport.fit(),
   1: () => showView("procs"),
   2: () => showView("threads"),
   3: () => showView("cores"),
@@ -196,9 +197,9 @@ new ResizeObserver(() => panels.drawLog()).observe(byId("log"));
 byId("notice").hidden = !trace.cutShort;
 byId("notice").textContent = trace.cutShort;
 showView("procs");
-goTo(0);
+goTo(firstEvent);
 byId("summary").textContent = [
-  duration(viewport.end),
+  duration(viewport.end - viewport.begin),
   counted(trace.length, "event"),
   counted(trace.ids.length - 1, "goroutine"),
 ].join(" · ");

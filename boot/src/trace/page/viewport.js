@@ -9,12 +9,19 @@ class Viewport {
   /** The width of the canvas, in CSS pixels. */
   width = 1000;
 
-  constructor(trace) {
+  /** The program begins at `firstEvent`. What comes before is the boot, which can be far longer. */
+  constructor(trace, firstEvent) {
     this.trace = trace;
+    this.begin = trace.time[firstEvent];
     this.end = trace.time[trace.length - 1];
-    // A little room at the end shows what was still running.
-    this.whole = Math.max(this.end * 1.01, SHORTEST_SPAN);
-    this.show(0, this.whole);
+    this.padding = Math.max((this.end - this.begin) / 200, SHORTEST_SPAN);
+    this.whole = this.end + this.padding;
+    this.fit();
+  }
+
+  fit() {
+    const start = Math.max(0, this.begin - this.padding);
+    this.show(start, this.whole - start);
   }
 
   get right() {

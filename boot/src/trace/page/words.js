@@ -38,7 +38,7 @@ function describe(history, event) {
   const { trace } = history;
   const { name, variety } = trace.kindOf(event);
   const [a, b, core] = [trace.a[event], trace.b[event], trace.core[event]];
-  const g = { g: trace.g[event] };
+  const g = { g: history.goroutineOf(event) };
   const m = trace.m[event] === NONE ? `Core ${core}` : `M${trace.m[event]}`;
   const p = trace.p[event] === NONE ? m : `P${trace.p[event]}`;
   const previous = history.previous[event];
@@ -62,10 +62,10 @@ function describe(history, event) {
       return says(phrase`M${b} finds no work and gives up P${a}.`,
         "Its own queue and the global queue were empty, and it stole nothing.");
     case "ProcStop Retaken":
-      return says(phrase`sysmon takes P${a} from M${b}, which is in a long call.`,
+      return says(phrase`sysmon takes P${a} from M${b}, where ${g} is in a long call.`,
         "This is a hand-off: another M can run the P's goroutines while the call goes on.");
     case "ProcStop Blocked":
-      return says(phrase`M${b} hands off P${a} and sleeps inside a call.`,
+      return says(phrase`M${b} hands off P${a} and sleeps in the call of ${g}.`,
         "Another M can run the P's goroutines while this one is blocked.");
     case "ProcStop Removed":
       return says(phrase`M${b} loses P${a}, which is being removed.`, "GOMAXPROCS was lowered.");
