@@ -5,6 +5,9 @@ use burrow_abi::trace::{Event, Origin, Reader};
 /// The id of the goroutine that runs `main`.
 const MAIN: u64 = 1;
 
+const FILLED: &str = "The trace buffer filled up, so the trace ends before the program did.";
+const DAMAGED: &str = "The trace ends early, because something in the guest overwrote its buffer.";
+
 /// A whole trace. It is decoded again on each pass, which is quick and takes no memory.
 pub struct Recording<'a> {
     reader: Reader<'a>,
@@ -18,16 +21,20 @@ impl<'a> Recording<'a> {
     /// Reads the memory that the guest wrote.
     pub fn new(buffer: &'a [u8]) -> Self {
         let reader = Reader::new(buffer);
-        let (length, damaged) = reader.clone().fold((0, false), |(length, _), read| {
-            (length + usize::from(read.is_ok()), read.is_err())
-        });
-        let cut_short = if damaged {
-            Some("The trace ends early, because something in the guest overwrote its buffer.")
-        } else if reader.filled() {
-            Some("The trace buffer filled up, so the trace ends before the program did.")
-        } else {
-            None
-        };
+        let mut length = 0;
+        let mut cut_short = reader.filled().then_some(FILLED);
+        for read in reader.clone() {
+            let Ok((_, event)) = read else {
+                cut_short = Some(DAMAGED);
+                break;
+            };
+            length += 1;
+            // Other cores go on while one reports a crash, but that is no part of the program.
+            if event == Event::End {
+                cut_short = None;
+                break;
+            }
+        }
         Self {
             reader,
             length,
@@ -42,7 +49,7 @@ impl<'a> Recording<'a> {
     pub fn events(&self) -> impl Iterator<Item = (Origin, Event<'a>)> {
         let mut start = None;
         let mut earliest = 0;
-        let events = self.reader.clone().map_while(Result::ok);
+        let events = self.reader.clone().flatten().take(self.length);
         events.map(move |(mut origin, mut event)| {
             let start = *start.get_or_insert(origin.time);
             origin.time = origin.time.saturating_sub(start).max(earliest);

@@ -13,7 +13,7 @@ const unitFor = (nanoseconds) => UNITS.find(([size]) => nanoseconds >= size) ?? 
 
 function duration(nanoseconds) {
   const [size, unit] = unitFor(nanoseconds);
-  return `${Number((nanoseconds / size).toPrecision(3))} ${unit}`;
+  return `${Number((nanoseconds / size).toPrecision(3))}\u00a0${unit}`;
 }
 
 /** A time in the unit that suits `scale`, with the digits to tell apart times `step` apart. */

@@ -42,6 +42,9 @@ impl<'a> Recorder<'a> {
 
     /// Appends one event. After the first that does not fit, none is recorded on any core.
     pub fn record(&self, origin: Origin, event: &Event) {
+        if self.reserved.load(Relaxed) > self.records.len() as u64 {
+            return;
+        }
         let record = (origin, event);
         let Ok(bytes) = postcard::serialize_with_flavor::<_, _, usize>(&record, Size::default())
         else {
