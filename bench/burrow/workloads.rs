@@ -14,6 +14,7 @@ use core::{
 
 use burrow::{
     chan::{self, Sender},
+    disk::Disk,
     env, go, println, runtime, select,
     sync::{Mutex, WaitGroup},
     time::{Duration, Instant, sleep},
@@ -40,6 +41,7 @@ fn main() {
             "alloc" => per_op(n, allocate),
             "syscall" => per_op(n / 10, short_calls),
             "cpu" => per_op(25 * n, integrate),
+            "disk" => per_op(n / 100, read_disk),
             "sleep_idle" => lateness(&name, 300),
             "sleep_busy" => while_busy(|| lateness(&name, 200)),
             _ => panic!("no workload is called {name}"),
@@ -253,6 +255,23 @@ fn integrate(n: usize) {
         (heights * width * 1e12) as usize
     });
     assert_eq!(pi / 1_000_000, 3_141_592);
+}
+
+/// Four goroutines read scattered blocks, each of which begins with its own number.
+fn read_disk(n: usize) {
+    const BLOCK_BYTES: usize = 4096;
+    const BLOCKS: usize = 4096;
+    let disk = Disk::open(0).unwrap();
+    together(4, move |i| {
+        let mut buffer = vec![0; BLOCK_BYTES];
+        for j in 0..n / 400 {
+            let block = (4 * j + i) * 61 % BLOCKS;
+            disk.read_at(&mut buffer, (block * BLOCK_BYTES) as u64)
+                .unwrap();
+            assert_eq!(buffer[..8], block.to_le_bytes());
+        }
+        0
+    });
 }
 
 fn lateness(name: &str, samples: usize) {

@@ -113,6 +113,8 @@ pub fn build(options: &BuildOptions) -> Result<()> {
 fn machine(options: &RunOptions) -> Result<Machine> {
     let clock = match (options.seed, options.accel) {
         (Some(_), Some(Accelerator::Kvm)) => bail_usage!("--seed needs emulation, not --accel kvm"),
+        // OVMF waits by polling, which on virtual time takes minutes.
+        (Some(_), _) if options.image.uefi => bail_usage!("--seed needs BIOS, not --uefi"),
         (Some(_), _) => Clock::Virtual,
         (None, accelerator) => Clock::Real(accelerator.unwrap_or_else(Accelerator::best)),
     };

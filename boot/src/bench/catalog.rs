@@ -120,7 +120,7 @@ pub const WORKLOADS: &[Workload] = &[
     scaling("alloc", ALL),
     scaling("syscall", ALL),
     scaling("cpu", ALL),
-    scaling("disk", &[Go, Tokio]),
+    scaling("disk", &[Burrow, Go, Tokio]),
     fixed("sleep_idle", Method::InGuest, &[Burrow, Go]),
     fixed("sleep_busy", Method::InGuest, &[Burrow, Go]),
     fixed("http", Method::Http, &[Go]),

@@ -1,7 +1,8 @@
 //! The libraries that single-file programs link against: `core`, `alloc`, `burrow` and a few more.
 //!
 //! Cargo builds them in one folder for all checkouts, so that `core` is compiled once. The result
-//! is copied to a cache entry, where the next build of the kernel cannot disturb it.
+//! is linked into a cache entry. The next build cannot disturb that, since rustc replaces files and
+//! never writes into them.
 
 use std::{fs, path::Path, process::Command};
 
@@ -141,7 +142,7 @@ fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<
                 .is_some_and(|extension| extension == "rlib")
                 && file.iter().any(|part| part == "x86_64-burrow");
             if (is_macro || is_guest_library) && target.name != "burrow_libraries" {
-                fs::copy(&file, entry.join(file.file_name().unwrap_or_default()))?;
+                fs::hard_link(&file, entry.join(file.file_name().unwrap_or_default()))?;
             }
         }
     }

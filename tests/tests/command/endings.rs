@@ -1,15 +1,13 @@
 //! Every way in which a run can end.
 
 use std::{
-    fs,
-    io::{BufRead, BufReader},
+    fs, io,
     os::unix::process::CommandExt,
-    process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
-use burrow_tests::Outcome;
+use burrow_tests::{Outcome, Session};
 
 use crate::{awkward_folder, case};
 
@@ -69,14 +67,10 @@ fn qemus_own_error_is_a_failure() {
 
 #[test]
 fn a_closed_stdout_ends_the_run_quietly() {
-    let mut command = case("count").arg(u64::MAX).command();
-    let mut child = spawn_piped(&mut command);
-    let qemu = qemu_after_first_line(&mut child);
-    drop(child.stdout.take());
-    Outcome::new(&command, child.wait_with_output().unwrap())
-        .has_status(128 + libc::SIGPIPE)
-        .stderr_is("");
-    wait_until_gone(&qemu);
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    let outcome = Outcome::of(case("count").arg(u64::MAX).command().stdout(writer));
+    outcome.has_status(128 + libc::SIGPIPE).stderr_is("");
 }
 
 #[test]
@@ -89,13 +83,16 @@ fn a_signal_leaves_no_qemu_and_no_files() {
     ] {
         let temporary = awkward_folder();
         let mut command = case("hang").cpus(1).command();
-        let mut child = spawn_piped(command.env("TMPDIR", temporary.path()).process_group(0));
-        let qemu = qemu_after_first_line(&mut child);
-        let id = child.id() as i32;
+        command.env("TMPDIR", temporary.path()).process_group(0);
+        let mut session = Session::start(command);
+        session.wait_for("hanging");
+        let qemu = child_of(session.id());
+        let id = session.id() as i32;
         // SAFETY: `kill` takes no pointers.
         let result = unsafe { libc::kill(if to_group { -id } else { id }, signal) };
         assert_eq!(result, 0);
-        Outcome::new(&command, child.wait_with_output().unwrap())
+        session
+            .finish()
             .has_status(128 + signal)
             .never_says("burrow:");
         wait_until_gone(&qemu);
@@ -103,22 +100,8 @@ fn a_signal_leaves_no_qemu_and_no_files() {
     }
 }
 
-pub fn spawn_piped(command: &mut Command) -> Child {
-    command
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
-
-/// The process id of the QEMU under `burrow`, once the guest has printed a line.
-fn qemu_after_first_line(burrow: &mut Child) -> String {
-    let mut line = String::new();
-    BufReader::new(burrow.stdout.as_mut().unwrap())
-        .read_line(&mut line)
-        .unwrap();
-    assert_ne!(line, "", "the guest did not start");
-    let parent = format!("PPid:\t{}\n", burrow.id());
+fn child_of(process: u32) -> String {
+    let parent = format!("PPid:\t{process}\n");
     let mut ids = fs::read_dir("/proc")
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());

@@ -31,6 +31,7 @@ fn impossible_options() {
         ("--timeout 0", "seconds above 0"),
         ("--env NOVALUE", "KEY=VALUE"),
         ("--seed 1 --accel kvm", "--seed needs emulation"),
+        ("--seed 1 --uefi", "--seed needs BIOS"),
         ("--disk missing.img", "cannot open the disk missing.img"),
         ("--trace out.txt", ".html"),
     ] {

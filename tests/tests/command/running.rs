@@ -2,7 +2,7 @@
 
 use std::{fs, io::Read, thread, time::Duration};
 
-use burrow_tests::{Outcome, guest};
+use burrow_tests::{Outcome, Session};
 
 use crate::{awkward_folder, case};
 
@@ -79,12 +79,11 @@ fn arguments_can_fill_the_limit() {
 
 #[test]
 fn a_slow_reader_loses_nothing() {
-    let mut command = case("count").arg(30_000).command();
-    let child = crate::endings::spawn_piped(&mut command);
+    let mut session = Session::start(case("count").arg(30_000).command());
     // The output is larger than a pipe.
     thread::sleep(Duration::from_secs(3));
     let expected: String = (0..30_000).map(|line| format!("{line}\n")).collect();
-    let outcome = Outcome::new(&command, child.wait_with_output().unwrap());
+    let outcome = session.finish();
     outcome
         .succeeds()
         .check(outcome.stdout == expected, "every line");
@@ -118,8 +117,7 @@ fn parallel_runs_do_not_mix() {
         for index in 0..4 {
             scope.spawn(move || {
                 let expected = format!("[\"command\", \"echo\", \"{index}\"]\n");
-                guest("command")
-                    .arg("echo")
+                case("echo")
                     .arg(index)
                     .run()
                     .succeeds()
