@@ -53,7 +53,7 @@ impl Case {
         Ok(Self {
             channel: channel.clone(),
             value: value.cloned(),
-            pattern: Pat::parse_single(input)?,
+            pattern: Pat::parse_multi_with_leading_vert(input)?,
             body: body(input)?,
         })
     }
@@ -80,15 +80,20 @@ impl Select {
     /// a body runs. A body may then replace its own channel with `never()`.
     pub fn expand(&self) -> TokenStream {
         let private = quote!(::burrow::__private);
+        if self.cases.is_empty() && self.default.is_none() {
+            return quote!(loop { #private::select(&mut [], #private::Patience::Endless); });
+        }
         let hidden =
             |name: &str, number: usize| format_ident!("{name}{number}", span = Span::mixed_site());
         let numbers: Vec<_> = (0..self.cases.len()).collect();
         let named = |name| numbers.iter().map(|&number| hidden(name, number)).collect::<Vec<_>>();
         let (variants, operations) = (named("__Case"), named("operation"));
+        // Without the tuple, the compiler would expect `if on { &a } else { &b }` to yield a
+        // channel, and not go on to coerce a reference to one.
         let (starts, finishes): (Vec<_>, Vec<_>) = (self.cases.iter())
             .map(|Case { channel, value, .. }| match value {
-                Some(value) => (quote!(send(&(#channel), #value)), quote!(sent)),
-                None => (quote!(recv(&(#channel))), quote!(received)),
+                Some(value) => (quote!(send((&(#channel),).0, #value)), quote!(sent)),
+                None => (quote!(recv((&(#channel),).0)), quote!(received)),
             })
             .unzip();
         let inferred = numbers.iter().map(|_| quote!(_));
