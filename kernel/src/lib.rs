@@ -40,6 +40,7 @@
 extern crate alloc;
 
 pub mod chan;
+pub mod context;
 pub mod disk;
 pub mod env;
 pub mod io;

@@ -15,6 +15,7 @@ use crate::support::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::wait_queue::{self, Chosen, End, Wait, WaitQueue, Waiter};
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
+use alloc::sync::Arc;
 use core::cell::Cell;
 use core::mem;
 
@@ -63,6 +64,8 @@ pub struct State<T> {
     pub receivers: WaitQueue<SlotAddress<T>>,
     /// For a timer's channel, whose values come from the clock.
     pub ticks: Option<Box<Ticks<T>>>,
+    /// For a [signal](super::signal): what closes it, kept for as long as anyone can listen.
+    pub source: Option<Arc<dyn Send + Sync>>,
 }
 
 /// For each direction: false if an operation would have had to wait when it was last tried, and
@@ -210,6 +213,7 @@ impl<T> Channel<T> {
             senders: WaitQueue::new(),
             receivers: WaitQueue::new(),
             ticks: None,
+            source: None,
         };
         Self {
             hints: Hints([AtomicBool::new(true), AtomicBool::new(true)]),

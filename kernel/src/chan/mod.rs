@@ -68,6 +68,7 @@ mod error;
 mod receiver;
 pub(crate) mod select;
 mod sender;
+pub(crate) mod signal;
 pub(crate) mod ticks;
 
 pub use dynamic::Select;

@@ -1,0 +1,224 @@
+//! Cancellation and deadlines that reach a whole tree of goroutines. Go: package `context`.
+//!
+//! ```ignore
+//! let (context, cancel) = Context::background().with_timeout(Duration::from_secs(1));
+//! select! {
+//!     recv(replies) -> reply => println!("{reply:?}"),
+//!     recv(context.done()) -> _ => println!("{}", context.err().unwrap()),
+//! }
+//! cancel.cancel();
+//! ```
+//!
+//! A context owns its parent, and only knows of its children. So one that nobody can see any more
+//! is freed, with its timer, whether or not it was cancelled.
+#![deny(unsafe_code)]
+
+use crate::chan::signal::{self, Trigger};
+use crate::chan::{self, Receiver};
+use crate::machine::SpinLock;
+use crate::sync::Mutex;
+use crate::time::{self, AfterFunc, Duration, Instant};
+use alloc::collections::BTreeMap;
+use alloc::sync::{Arc, Weak};
+use alloc::vec;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::{fmt, mem};
+
+/// Tells goroutines when to give up. Its clones are the same context.
+#[derive(Clone)]
+pub struct Context {
+    /// `None` for the background.
+    node: Option<Arc<Node>>,
+    done: Receiver<()>,
+}
+
+/// The right to cancel a [`Context`]. Dropping it does not cancel. Go: `CancelFunc`.
+#[derive(Clone, Debug)]
+pub struct Cancel(Weak<Node>);
+
+/// Why a [`Context`] is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// It or an ancestor was cancelled.
+    Canceled,
+    /// Its deadline has passed.
+    DeadlineExceeded,
+}
+
+struct Node {
+    /// Its key among its parent's children.
+    id: u64,
+    parent: Option<Arc<Node>>,
+    deadline: Option<Instant>,
+    done: Trigger,
+    /// One for the whole tree, held while any part is being cancelled. So a context that is found
+    /// done under it has no descendant that is not.
+    cancelling: Arc<Mutex<()>>,
+    state: SpinLock<Result<Live, Error>>,
+}
+
+#[derive(Default)]
+struct Live {
+    children: BTreeMap<u64, Weak<Node>>,
+    timer: Option<AfterFunc>,
+}
+
+impl Context {
+    /// The root of all contexts. It is never done.
+    pub const fn background() -> Self {
+        Self { node: None, done: chan::never() }
+    }
+
+    /// A child that is done when it is cancelled, or when this one is done.
+    pub fn with_cancel(&self) -> (Self, Cancel) {
+        self.child(self.deadline())
+    }
+
+    /// Like [`with_deadline`](Self::with_deadline), for `timeout` from now.
+    #[track_caller]
+    pub fn with_timeout(&self, timeout: Duration) -> (Self, Cancel) {
+        self.with_deadline(Instant::now() + timeout)
+    }
+
+    /// Like [`with_cancel`](Self::with_cancel), but the child is done at `deadline` at the latest.
+    #[track_caller]
+    pub fn with_deadline(&self, deadline: Instant) -> (Self, Cancel) {
+        if self.deadline().is_some_and(|inherited| inherited <= deadline) {
+            return self.with_cancel();
+        }
+        let (child, cancel) = self.child(Some(deadline));
+        let (left, expiry) = (deadline - Instant::now(), cancel.clone());
+        if left.is_zero() {
+            expiry.finish(Error::DeadlineExceeded);
+        } else if let Some(node) = &child.node
+            && let Ok(live) = &mut *node.state.lock()
+        {
+            live.timer =
+                Some(time::after_func(left, move || expiry.finish(Error::DeadlineExceeded)));
+        }
+        (child, cancel)
+    }
+
+    fn child(&self, deadline: Option<Instant>) -> (Self, Cancel) {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let parent = self.node.as_ref();
+        let (node, done) = signal::new(|done| Node {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            parent: parent.cloned(),
+            deadline,
+            done,
+            cancelling: parent.map_or_else(Arc::default, |parent| parent.cancelling.clone()),
+            state: SpinLock::new(Ok(Live::default())),
+        });
+        let cancel = Cancel(Arc::downgrade(&node));
+        if let Some(Err(error)) = parent.map(|parent| parent.adopt(&node)) {
+            cancel.finish(error);
+        }
+        (Self { node: Some(node), done }, cancel)
+    }
+
+    /// A channel that never delivers a value, and closes when the context is done. A clone of it
+    /// does so too, even if it outlives the context.
+    pub fn done(&self) -> &Receiver<()> {
+        &self.done
+    }
+
+    /// `None` until [`done`](Self::done) closes, and from then on the reason.
+    pub fn err(&self) -> Option<Error> {
+        let error = *self.node.as_ref()?.state.lock().as_ref().err()?;
+        // The channel closes just after the reason is stored.
+        _ = self.done.recv();
+        Some(error)
+    }
+
+    /// The earliest deadline of the context and its ancestors, if any has one.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.node.as_ref()?.deadline
+    }
+}
+
+impl Cancel {
+    /// When this returns, the context and all its descendants are done. Those that were done
+    /// already keep their reason.
+    pub fn cancel(&self) {
+        self.finish(Error::Canceled);
+    }
+
+    fn finish(&self, error: Error) {
+        let Some(top) = self.0.upgrade() else { return };
+        let _turn = top.cancelling.lock();
+        top.leave_parent();
+        // Not by recursion: a chain can be deeper than a stack.
+        let mut pending = vec![self.0.clone()];
+        while let Some(next) = pending.pop() {
+            if let Some(node) = next.upgrade()
+                && let Some(mut live) = node.end(error)
+            {
+                node.done.pull();
+                pending.extend(mem::take(&mut live.children).into_values());
+            }
+        }
+    }
+}
+
+impl Node {
+    fn adopt(&self, child: &Arc<Self>) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        state.as_mut().map_err(|error| *error)?.children.insert(child.id, Arc::downgrade(child));
+        Ok(())
+    }
+
+    fn leave_parent(&self) {
+        if let Some(parent) = &self.parent
+            && let Ok(live) = &mut *parent.state.lock()
+        {
+            live.children.remove(&self.id);
+        }
+    }
+
+    /// Returns what it had while it was live, unless it has ended before.
+    fn end(&self, error: Error) -> Option<Live> {
+        let mut state = self.state.lock();
+        state.is_ok().then(|| mem::replace(&mut *state, Err(error)))?.ok()
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.leave_parent();
+        // Each ancestor that goes too is first cut from its own parent, or this would recurse.
+        let mut parent = self.parent.take();
+        while let Some(mut ancestor) = parent.and_then(Arc::into_inner) {
+            ancestor.leave_parent();
+            parent = ancestor.parent.take();
+        }
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        if let Some(timer) = &self.timer {
+            timer.stop();
+        }
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("deadline", &self.deadline())
+            .field("err", &self.err())
+            .finish()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Canceled => "context canceled",
+            Self::DeadlineExceeded => "context deadline exceeded",
+        })
+    }
+}
+
+impl core::error::Error for Error {}
