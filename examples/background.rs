@@ -1,0 +1,18 @@
+//! A goroutine that would tick for ever. The program ends when `main` returns, as in Go.
+#![no_std]
+#![no_main]
+
+use burrow::time::{self, Duration};
+use burrow::{go, println};
+
+#[burrow::main]
+fn main() {
+    go(|| {
+        for tick in 1_u64.. {
+            println!("tick {tick}");
+            time::sleep(Duration::from_millis(100));
+        }
+    });
+    time::sleep(Duration::from_millis(250));
+    println!("main is done");
+}

@@ -1,0 +1,184 @@
+//! Ways for a program to end. The host checks the report.
+
+use super::panics::Unprintable;
+use crate::{blocked, ms, settle, together};
+use burrow::chan::{self, Sender};
+use burrow::context::Context;
+use burrow::runtime::{self, goexit};
+use burrow::sync::{Condvar, Mutex, Once, RwLock, WaitGroup};
+use burrow::time::{self, Duration, Ticker};
+use burrow::{Builder, defer, go, println, recover, scope, select};
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+scenarios! {
+    alone: [
+        every_wait_reason, deadlock_behind_dead_timers, mutex_cycle, no_false_alarm, main_goexit,
+        main_panics, goroutine_panics, panic_while_unwinding, panic_in_a_printed_display,
+        panics_on_every_core, cpu_exception, destructor_wakes_main, destructor_blocks,
+        panic_in_a_scope,
+    ],
+}
+
+fn forever() {
+    select! {}
+}
+
+/// Go: `TestSimpleDeadlock`, and the cases of `test/chan/select3.go` that block.
+fn every_wait_reason() {
+    static MUTEX: Mutex<()> = Mutex::new(());
+    static RWLOCK: RwLock<()> = RwLock::new(());
+    static ONCE: Once = Once::new();
+    let waits: [fn(); _] = [
+        || _ = chan::bounded::<u8>(0).1.recv(),
+        || _ = chan::bounded(0).0.send(1),
+        || _ = chan::never::<u8>().recv(),
+        || _ = Sender::never().send(1),
+        || select! { recv(chan::bounded::<u8>(0).1) -> _ => {} recv(chan::never::<u8>()) -> _ => {} },
+        || drop(MUTEX.lock()),
+        || drop(RWLOCK.read()),
+        || drop(RWLOCK.write()),
+        || drop(Condvar::new().wait(Mutex::new(()).lock())),
+        || ONCE.call_once(|| ONCE.call_once(|| ())),
+        || go(forever).join(),
+    ];
+    let (_held, group) = ((MUTEX.lock(), RWLOCK.write()), WaitGroup::new());
+    waits.into_iter().for_each(|wait| group.go(wait));
+    group.wait();
+}
+
+/// None of these timers can wake anyone any more.
+fn deadlock_behind_dead_timers() {
+    let hour = Duration::from_secs(3600);
+    let (ticker, _unread) = (Ticker::new(ms(1)), time::after(hour));
+    ticker.recv().unwrap();
+    let stopped = time::after_func(hour, || ());
+    stopped.stop();
+    let (_canceled, cancel) = Context::background().with_timeout(hour);
+    cancel.cancel();
+    drop(Context::background().with_timeout(hour));
+    let (tx, rx) = chan::bounded::<()>(0);
+    let long = time::after(hour);
+    for (rx, long) in [(rx.clone(), long.clone()), (rx.clone(), long.clone())] {
+        blocked(move || select! { recv(rx) -> _ => {} recv(long) -> _ => {} default(hour) => {} });
+    }
+    blocked(move || rx.recv_timeout(hour));
+    drop(tx);
+    forever();
+}
+
+fn mutex_cycle() {
+    let (locks, holding) = ([Mutex::new(()), Mutex::new(())], WaitGroup::new());
+    holding.add(2);
+    together(2, |me| {
+        let _mine = locks[me].lock();
+        holding.done();
+        holding.wait();
+        drop(locks[1 - me].lock());
+    });
+}
+
+/// Each time, all else is blocked.
+fn no_false_alarm() {
+    let wakers: [fn(Sender<()>); _] = [
+        |_tx| time::sleep(ms(5)),
+        |tx| drop(time::after_func(ms(5), || drop(tx))),
+        |_tx| _ = Ticker::new(ms(2)).iter().nth(2),
+        |_tx| _ = Context::background().with_timeout(ms(5)).0.done().recv(),
+        |_tx| runtime::syscall(|| time::sleep(ms(5))),
+        |_tx| select! { default(ms(5)) => {} },
+    ];
+    for wake in wakers.into_iter().cycle().take(60) {
+        let (tx, rx) = chan::bounded(0);
+        go(move || wake(tx));
+        assert!(rx.recv().is_err());
+    }
+    let endless = blocked(|| time::sleep(Duration::MAX));
+    time::sleep(ms(20));
+    assert!(!endless.is_finished());
+}
+
+/// Go: `TestGoexitDeadlock` and `TestGoexitCrash`.
+fn main_goexit() {
+    let (tx, rx) = chan::bounded::<()>(0);
+    go(move || {
+        _ = rx.recv();
+        settle();
+        println!("the other carried on");
+    });
+    defer! {
+        println!("deferred");
+        drop(tx);
+    }
+    goexit()
+}
+
+/// Go: `TestMainGoroutineID` and `TestNoHelperGoroutines`.
+fn main_panics() {
+    defer!(println!("deferred"));
+    panic!("test");
+}
+
+fn spin() {
+    loop {
+        runtime::gosched();
+    }
+}
+
+fn goroutine_panics() {
+    (0..4).for_each(|_| _ = go(spin));
+    Builder::new().name("culprit").go(|| panic!("in a goroutine")).unwrap();
+    _ = recover(spin);
+}
+
+/// Go: `TestPanicTraceback` and `TestRecursivePanic`.
+fn panic_while_unwinding() {
+    defer!(panic!("second"));
+    panic!("first");
+}
+
+fn panic_in_a_printed_display() {
+    println!("{Unprintable}");
+}
+
+fn panics_on_every_core() {
+    let (cores, arrived) = (runtime::num_cpu(), AtomicUsize::new(0));
+    together(cores, |_| {
+        arrived.fetch_add(1, SeqCst);
+        while arrived.load(SeqCst) < cores {
+            core::hint::spin_loop();
+        }
+        panic!("all at once");
+    });
+}
+
+fn cpu_exception() {
+    defer!(println!("deferred"));
+    // SAFETY: none. Nothing is mapped there, and the fault is what is being tested.
+    _ = recover(|| unsafe { (0x7000_0000 as *const u8).read_volatile() });
+}
+
+fn destructor_wakes_main() {
+    let (tx, rx) = chan::bounded::<()>(0);
+    go(move || {
+        defer!(time::sleep(ms(20)));
+        let _closes = tx;
+        panic!("not lost");
+    });
+    _ = rx.recv();
+}
+
+fn destructor_blocks() {
+    go(|| {
+        defer!(forever());
+        panic!("not lost");
+    });
+    forever();
+}
+
+/// The scope's other goroutine never ends.
+fn panic_in_a_scope() {
+    scope(|s| {
+        s.go(spin);
+        panic!("not lost");
+    })
+}

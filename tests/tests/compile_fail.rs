@@ -1,0 +1,62 @@
+//! Programs that must not compile. In each, a line that ends in `//~ TEXT` must get an error that
+//! says TEXT, and no other line may get one.
+
+use std::{collections::BTreeSet, fs};
+
+use burrow_tests::{Outcome, burrow, root};
+
+fn rejects(name: &str) {
+    let path = format!("tests/compile_fail/{name}.rs");
+    let image = tempfile::NamedTempFile::new().unwrap();
+    let outcome = Outcome::of(burrow().args(["build", &path, "-o"]).arg(image.path()));
+    outcome.has_status(125);
+
+    let stderr = format!("\n{}", outcome.stderr).replace("\nwarning", "\n\0warning");
+    let stderr = stderr.replace("\nerror", "\n\0error");
+    let errors: Vec<(usize, &str)> = stderr
+        .split('\0')
+        .filter(|diagnostic| diagnostic.starts_with("error"))
+        .filter_map(|error| {
+            let (_, place) = error.split_once(&format!("--> {path}:"))?;
+            Some((place.split_once(':')?.0.parse().ok()?, error))
+        })
+        .collect();
+
+    let mut marked = BTreeSet::new();
+    for (number, line) in (1..).zip(fs::read_to_string(root().join(&path)).unwrap().lines()) {
+        let Some((_, reason)) = line.split_once("//~ ") else {
+            continue;
+        };
+        // The error quotes the line, and with it the marker.
+        let says = |error: &str| {
+            let mut lines = error.lines();
+            lines.any(|line| line.contains(reason) && !line.contains("//~"))
+        };
+        outcome.check(
+            errors
+                .iter()
+                .any(|&(at, error)| at == number && says(error)),
+            format_args!("{reason:?} on line {number}"),
+        );
+        marked.insert(number);
+    }
+    outcome.check(
+        errors.iter().all(|(at, _)| marked.contains(at)),
+        "errors on the marked lines only",
+    );
+}
+
+#[test]
+fn values_that_are_not_send() {
+    rejects("not_send");
+}
+
+#[test]
+fn borrows_that_end_too_soon() {
+    rejects("short_lived");
+}
+
+#[test]
+fn misused_macros() {
+    rejects("macros");
+}
