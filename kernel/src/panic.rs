@@ -15,14 +15,14 @@ pub fn recover<T>(f: impl FnOnce() -> T) -> Result<T, Panic> {
 #[macro_export]
 macro_rules! defer {
     ($($body:tt)*) => {
-        let _deferred = $crate::__private::Deferred(::core::option::Option::Some(|| { _ = { $($body)* }; }));
+        let _deferred = $crate::__private::Deferred(::core::option::Option::Some(|| { $($body)* }));
     };
 }
 
 #[doc(hidden)]
-pub struct Deferred<F: FnOnce()>(pub Option<F>);
+pub struct Deferred<R, F: FnOnce() -> R>(pub Option<F>);
 
-impl<F: FnOnce()> Drop for Deferred<F> {
+impl<R, F: FnOnce() -> R> Drop for Deferred<R, F> {
     #[inline]
     fn drop(&mut self) {
         if let Some(f) = self.0.take() {
