@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::{
     bench,
     compile::Profile,
-    qemu::{Accelerator, Firmware, Memory},
+    qemu::{Accelerator, Firmware, Memory, Network},
 };
 
 /// Go's concurrency runtime as an x86_64 unikernel. With no command, boots the tour.
@@ -100,6 +100,8 @@ pub struct RunOptions {
     /// Attach a raw disk image (repeatable)
     #[arg(long, value_name = "FILE")]
     pub disk: Vec<PathBuf>,
+    #[command(flatten)]
+    pub network: Network,
     /// Record the scheduler's events, as a page (.html) or for `go tool trace` (.trace)
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,

@@ -36,6 +36,7 @@ pub fn run(options: &RunOptions) -> Result<u8> {
         }
         qemu::attach_disk(&mut qemu, index, disk)?;
     }
+    options.network.attach(&mut qemu)?;
     let capture = options.trace.as_deref().map(Capture::new).transpose();
     let capture = capture.map_err(|error| UsageError(format!("{error:#}")))?;
     qemu.args(capture.iter().flat_map(Capture::qemu_args));

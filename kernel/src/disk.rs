@@ -11,9 +11,10 @@
 #![deny(unsafe_code)]
 
 use crate::chan::{self, Receiver, Sender};
+use crate::drivers::Lazy;
 use crate::drivers::block::{self, BlockDevice, Data, MAX_IN_FLIGHT, SECTOR_SIZE};
 use crate::io::{Error, ErrorKind, Result};
-use crate::sync::{Condvar, Mutex, Once};
+use crate::sync::{Condvar, Mutex};
 use alloc::format;
 use alloc::vec::Vec;
 use core::fmt;
@@ -39,12 +40,9 @@ struct Drive {
 }
 
 fn drives() -> &'static [Result<Drive>] {
-    // Starting takes blocking calls, so others must park meanwhile, not spin.
-    static START: Once = Once::new();
-    static DRIVES: spin::Once<Vec<Result<Drive>>> = spin::Once::new();
+    static DRIVES: Lazy<Vec<Result<Drive>>> = Lazy::new();
     let start = || block::start_all().into_iter().map(|device| Drive::new(device?)).collect();
-    START.call_once(|| _ = DRIVES.call_once(start));
-    DRIVES.wait()
+    DRIVES.get_or_start(start).as_slice()
 }
 
 impl Disk {

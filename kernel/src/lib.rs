@@ -44,6 +44,7 @@ pub mod context;
 pub mod disk;
 pub mod env;
 pub mod io;
+pub mod net;
 pub mod process;
 pub mod runtime;
 pub mod sync;

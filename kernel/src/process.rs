@@ -10,6 +10,7 @@ use core::fmt::Debug;
 pub fn exit(code: i32) -> ! {
     // As in Go, deferred code may choose the status of its own panic.
     if !unwind::is_doomed() {
+        crate::sched::devices::drain();
         unwind::yield_to_doom();
     }
     let _whole_lines = crate::io::print::wait_for_long_writes();

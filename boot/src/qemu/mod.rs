@@ -2,6 +2,7 @@
 
 mod firmware;
 mod memory;
+mod network;
 mod process;
 
 use std::{
@@ -18,6 +19,7 @@ use clap::ValueEnum;
 
 pub use firmware::Firmware;
 pub use memory::Memory;
+pub use network::Network;
 pub use process::{Ending, Guest, Output};
 
 const QEMU: &str = "qemu-system-x86_64";

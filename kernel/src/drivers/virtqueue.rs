@@ -81,6 +81,17 @@ impl<Note, const SIZE: usize> Queue<Note, SIZE> {
         self.ring.should_notify().then_some(self.doorbell)
     }
 
+    /// Says whether finished requests should raise the interrupt. After turning it on, look once
+    /// more for any that finished while it was off.
+    pub fn set_interrupting(&mut self, on: bool) {
+        self.ring.set_dev_notify(on);
+        fence(SeqCst);
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.ring.can_pop()
+    }
+
     /// A request that the device is done with, and how many bytes it wrote.
     pub fn take_finished(&mut self) -> Option<(Request<Note>, usize)> {
         let token = self.ring.peek_used()?;

@@ -45,6 +45,8 @@ kinds! {
     ConnectionRefused => ConnectionRefused,
     /// The peer broke off the connection.
     ConnectionReset => ConnectionReset,
+    /// There is no route to that address.
+    NetworkUnreachable => Other,
     /// The socket has no peer.
     NotConnected => NotConnected,
     /// Another socket has that port.

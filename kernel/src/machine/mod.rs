@@ -13,6 +13,7 @@ pub mod console;
 pub mod context;
 pub mod cpu;
 pub mod crash;
+pub mod entropy;
 pub mod entry;
 pub mod ioapic;
 pub mod lock;

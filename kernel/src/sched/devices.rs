@@ -14,6 +14,7 @@ type Handler = Box<dyn Fn(&Pinned) + Send + Sync>;
 static HANDLERS: [Once<Handler>; Interrupt::DEVICE_LINES as usize] = [const { Once::new() }; _];
 static LINES: AtomicU8 = AtomicU8::new(0);
 static AWAITED: AtomicUsize = AtomicUsize::new(0);
+static DRAIN: Once<fn()> = Once::new();
 
 /// Takes an interrupt line, if one is left. `handler` runs in sysmon, on the interrupted core. It
 /// may take spin locks and wake goroutines and Ms, and must not park.
@@ -38,6 +39,16 @@ pub fn awaiting<R>(wait: impl FnOnce() -> R) -> R {
     let result = wait();
     AWAITED.fetch_sub(1, Relaxed);
     result
+}
+
+/// Has [`drain`] call `wait`. It is a pointer, so that other programs link none of its code.
+pub fn drain_with(wait: fn()) {
+    DRAIN.call_once(|| wait);
+}
+
+/// Waits for output that a device has yet to send. The program is about to exit.
+pub fn drain() {
+    DRAIN.get().inspect(|wait| wait());
 }
 
 pub(super) fn any_awaited() -> bool {

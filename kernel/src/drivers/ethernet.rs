@@ -1,0 +1,115 @@
+//! The virtio network device (virtio 1.2, 5.1). Nothing here ever waits.
+#![deny(unsafe_code)]
+
+use super::dma::Buffer;
+use super::virtio::{self, Setup};
+use super::virtqueue::{Doorbell, Queue, Request};
+use crate::io::{Error, ErrorKind, Result};
+use crate::machine::Pinned;
+use crate::machine::cpu::Interrupt;
+use alloc::vec::Vec;
+use core::mem;
+use virtio_drivers::transport::DeviceType;
+
+/// The longest frame, without its checksum.
+pub const MAX_FRAME: usize = 1514;
+
+const HAS_ADDRESS: u64 = 1 << 5;
+/// It comes before each frame. All zeros asks for no offloading.
+const HEADER_SIZE: usize = 12;
+const QUEUE_SIZE: usize = 256;
+
+pub struct Card {
+    pub address: [u8; 6],
+    /// It is raised when frames arrive.
+    pub interrupt: Interrupt,
+    pub receiver: Receiver,
+    pub transmitter: Transmitter,
+}
+
+/// Starts the first network device. There must be only one call.
+pub fn start(handler: fn(&Pinned)) -> Result<Card> {
+    let function = virtio::find(DeviceType::Network).into_iter().next().ok_or(Error::new(
+        ErrorKind::NotFound,
+        "the machine has no network device: run with --publish or --outbound",
+    ))?;
+    let interrupt = super::interrupt(handler)?;
+    let mut setup = Setup::begin(function, HAS_ADDRESS, interrupt)?;
+    let address = setup.configuration()?;
+    let (mut incoming, mut outgoing) = (setup.queue(0)?, setup.queue(1)?);
+    let mut spare = Vec::with_capacity(QUEUE_SIZE);
+    for _ in 0..QUEUE_SIZE {
+        let size = HEADER_SIZE + MAX_FRAME;
+        incoming.submit(Request {
+            buffer: Buffer::new(size)?,
+            readable: 0,
+            writable: size,
+            note: (),
+        });
+        spare.push(Buffer::new(size)?);
+    }
+    // Sent buffers are collected when more are needed.
+    outgoing.set_interrupting(false);
+    setup.start();
+    incoming.doorbell().inspect(|doorbell| doorbell.ring());
+    let transmitter = Transmitter { queue: outgoing, spare, has_news: false };
+    Ok(Card { address, interrupt, receiver: Receiver(incoming), transmitter })
+}
+
+pub struct Receiver(Queue<(), QUEUE_SIZE>);
+
+impl Receiver {
+    /// Passes up to `limit` frames to `deliver`. Returns false if more are left, in which case
+    /// there is no interrupt until the next call.
+    pub fn drain(&mut self, limit: usize, mut deliver: impl FnMut(&[u8])) -> bool {
+        self.0.set_interrupting(false);
+        let is_drained = (0..limit).any(|_| {
+            let Some((request, length)) = self.0.take_finished() else {
+                self.0.set_interrupting(true);
+                return !self.0.has_finished();
+            };
+            request.buffer.get(HEADER_SIZE..length).inspect(|frame| deliver(frame));
+            self.0.submit(request);
+            false
+        });
+        self.0.doorbell().inspect(|doorbell| doorbell.ring());
+        is_drained
+    }
+}
+
+pub struct Transmitter {
+    queue: Queue<(), QUEUE_SIZE>,
+    spare: Vec<Buffer>,
+    /// Frames have been queued since the device was last told.
+    has_news: bool,
+}
+
+impl Transmitter {
+    /// How many more frames can be queued.
+    pub fn room(&mut self) -> usize {
+        while let Some((request, _)) = self.queue.take_finished() {
+            self.spare.push(request.buffer);
+        }
+        self.spare.len()
+    }
+
+    pub fn is_idle(&mut self) -> bool {
+        self.room() == QUEUE_SIZE
+    }
+
+    /// Queues the frame that `fill` writes. With no room, it is lost, as on a wire.
+    pub fn send<R>(&mut self, length: usize, fill: impl FnOnce(&mut [u8]) -> R) -> R {
+        self.room();
+        let Some(mut buffer) = self.spare.pop() else { return fill(&mut alloc::vec![0; length]) };
+        let readable = HEADER_SIZE + length;
+        let result = fill(&mut buffer[HEADER_SIZE..readable]);
+        self.queue.submit(Request { buffer, readable, writable: 0, note: () });
+        self.has_news = true;
+        result
+    }
+
+    /// The doorbell, if it must be rung for what has been queued.
+    pub fn doorbell(&mut self) -> Option<Doorbell> {
+        mem::take(&mut self.has_news).then(|| self.queue.doorbell())?
+    }
+}

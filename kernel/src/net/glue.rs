@@ -1,0 +1,127 @@
+//! What smoltcp needs from its host: a device and a clock.
+
+use super::link::Link;
+use crate::drivers::ethernet::MAX_FRAME;
+use crate::machine::SpinLock;
+use crate::machine::clock::{self, MICROSECOND, MILLISECOND, NEVER, Nanos};
+use crate::sched::timers::Timer;
+use core::net::Ipv4Addr;
+use smoltcp::iface::{Config, Interface};
+use smoltcp::phy::{Device, DeviceCapabilities, Medium, RxToken, TxToken};
+use smoltcp::time::Instant;
+use smoltcp::wire::{ETHERNET_HEADER_LEN, HardwareAddress, IpCidr};
+
+/// The longest IP packet.
+pub const MAX_PACKET: usize = MAX_FRAME - ETHERNET_HEADER_LEN;
+
+pub fn now() -> Instant {
+    Instant::from_micros((clock::now() / MICROSECOND) as i64)
+}
+
+/// An interface that speaks plain IP from `address`. All its random numbers come from `seed`.
+pub fn ip_interface(wire: &mut Wire, address: Ipv4Addr, seed: u64) -> Interface {
+    let mut config = Config::new(HardwareAddress::Ip);
+    config.random_seed = seed;
+    let mut interface = Interface::new(config, wire, now());
+    interface.update_ip_addrs(|all| all.extend([IpCidr::new(address.into(), 32)]));
+    interface
+}
+
+/// A device for one call of smoltcp. It has at most one thing to receive, and sends to the link.
+pub struct Wire<'a> {
+    link: &'a SpinLock<Link>,
+    /// With a peer, it carries IP packets to that peer. With none, it carries Ethernet frames.
+    peer: Option<Ipv4Addr>,
+    incoming: Option<&'a [u8]>,
+}
+
+impl<'a> Wire<'a> {
+    pub fn packets(link: &'a SpinLock<Link>, peer: Ipv4Addr) -> Self {
+        Self { link, peer: Some(peer), incoming: None }
+    }
+
+    pub fn frames(link: &'a SpinLock<Link>) -> Self {
+        Self { link, peer: None, incoming: None }
+    }
+
+    pub fn carrying(self, incoming: &'a [u8]) -> Self {
+        Self { incoming: Some(incoming), ..self }
+    }
+}
+
+pub struct Received<'a>(&'a [u8]);
+
+impl Device for Wire<'_> {
+    type RxToken<'a>
+        = Received<'a>
+    where
+        Self: 'a;
+    type TxToken<'a>
+        = &'a Self
+    where
+        Self: 'a;
+
+    fn receive(&mut self, _: Instant) -> Option<(Received<'_>, &Self)> {
+        Some((Received(self.incoming.take()?), self))
+    }
+
+    fn transmit(&mut self, _: Instant) -> Option<&Self> {
+        self.link.lock().has_room().then_some(self)
+    }
+
+    fn capabilities(&self) -> DeviceCapabilities {
+        let mut capabilities = DeviceCapabilities::default();
+        (capabilities.medium, capabilities.max_transmission_unit) = match self.peer {
+            Some(_) => (Medium::Ip, MAX_PACKET),
+            None => (Medium::Ethernet, MAX_FRAME),
+        };
+        capabilities
+    }
+}
+
+impl RxToken for Received<'_> {
+    fn consume<R, F: FnOnce(&[u8]) -> R>(self, read: F) -> R {
+        read(self.0)
+    }
+}
+
+impl TxToken for &Wire<'_> {
+    fn consume<R, F: FnOnce(&mut [u8]) -> R>(self, length: usize, fill: F) -> R {
+        let mut link = self.link.lock();
+        match self.peer {
+            Some(peer) => link.send(peer, length, fill),
+            None => link.transmitter.send(length, fill),
+        }
+    }
+}
+
+/// A timer that may go off early, but not late. Nearly every segment moves a connection's deadline
+/// further off, and that then costs nothing.
+pub struct Reminder {
+    timer: Timer,
+    at: Nanos,
+}
+
+impl Reminder {
+    /// Deadlines are rounded up to a multiple of this, so that one interrupt serves many.
+    const GRAIN: Nanos = 4 * MILLISECOND;
+
+    /// `action` must call [`Self::clear`].
+    pub fn new(action: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { timer: Timer::new(action), at: NEVER }
+    }
+
+    pub fn no_later_than(&mut self, deadline: Instant, now: Instant) {
+        let due = deadline.max(now).total_micros() as Nanos * MICROSECOND;
+        let at = (due + 1).next_multiple_of(Self::GRAIN);
+        if at < self.at {
+            self.at = at;
+            self.timer.start(at);
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.at = NEVER;
+        self.timer.stop();
+    }
+}

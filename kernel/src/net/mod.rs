@@ -1,0 +1,48 @@
+//! TCP and UDP over IPv4, shaped like `std::net`.
+//!
+//! A socket that is not ready parks its goroutine and leaves the M free, as Go's network poller
+//! does. So a goroutine for each connection is the way to write a server.
+//!
+//! ```ignore
+//! for stream in TcpListener::bind("0.0.0.0:80")?.incoming() {
+//!     let mut stream = stream?;
+//!     go(move || stream.write_all(b"hello\n"));
+//! }
+//! ```
+//!
+//! The machine has a network only under `burrow run --publish` or `--outbound`.
+
+// From the top down:
+//
+//   tcp, udp, address   what programs call
+//   dns                 names, on top of udp
+//   poller              starts the network, and takes each packet to its socket
+//   connection, inbox   one socket's state, and the goroutines parked on it
+//   ports               which socket has which port
+//   dhcp, link          this machine's address; Ethernet, ARP and loopback
+//   glue                smoltcp's idea of a device and of time
+//
+// Locks are taken in this order: the receiver, one connection or DHCP, and then any one other.
+#![deny(unsafe_code)]
+
+mod address;
+mod connection;
+mod dhcp;
+mod dns;
+mod glue;
+mod inbox;
+mod link;
+mod poller;
+mod ports;
+mod tcp;
+mod udp;
+
+pub use address::ToSocketAddrs;
+pub use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
+pub use tcp::{Incoming, Shutdown, TcpListener, TcpStream};
+pub use udp::UdpSocket;
+
+/// This machine's address, as DHCP gave it.
+pub fn local_ip() -> crate::io::Result<IpAddr> {
+    Ok(poller::start()?.lease()?.address.address().into())
+}

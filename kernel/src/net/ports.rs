@@ -1,0 +1,78 @@
+//! Which socket a packet is for. smoltcp would try every socket in turn.
+
+use super::connection::{Backlog, Connection};
+use super::udp::Mailbox;
+use crate::io::{Error, ErrorKind, Result};
+use alloc::collections::BTreeMap;
+use alloc::sync::Arc;
+use core::net::{Ipv4Addr, SocketAddrV4};
+
+/// The ports that are handed out unasked are this and all above it.
+const FIRST_EPHEMERAL: u16 = 1 << 15;
+
+/// The two ends of a connection.
+#[derive(Clone, Copy)]
+pub struct Ends {
+    pub local: SocketAddrV4,
+    pub peer: SocketAddrV4,
+}
+
+impl Ends {
+    /// One number, which is quicker to compare.
+    pub fn key(&self) -> u128 {
+        let pack =
+            |end: SocketAddrV4| u128::from(end.ip().to_bits()) << 16 | u128::from(end.port());
+        pack(self.local) << 64 | pack(self.peer)
+    }
+}
+
+#[derive(Default)]
+pub struct Ports {
+    pub connections: BTreeMap<u128, Arc<Connection>>,
+    pub listeners: Bindings<Backlog>,
+    pub datagrams: Bindings<Mailbox>,
+}
+
+/// The sockets of one protocol that are bound to a port. Each has its port on every address.
+pub struct Bindings<T>(BTreeMap<u16, (Ipv4Addr, Arc<T>)>);
+
+impl<T> Default for Bindings<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Bindings<T> {
+    /// Port 0 asks for any, which `random` then picks.
+    pub fn bind(&mut self, at: SocketAddrV4, socket: Arc<T>, random: u64) -> Result<SocketAddrV4> {
+        let port = match at.port() {
+            0 => ephemeral(random, |port| !self.has(port))?,
+            port if self.has(port) => {
+                return Err(Error::new(ErrorKind::AddrInUse, "the port is in use"));
+            }
+            port => port,
+        };
+        self.0.insert(port, (*at.ip(), socket));
+        Ok(SocketAddrV4::new(*at.ip(), port))
+    }
+
+    pub fn has(&self, port: u16) -> bool {
+        self.0.contains_key(&port)
+    }
+
+    pub fn find(&self, to: SocketAddrV4) -> Option<Arc<T>> {
+        let (address, socket) = self.0.get(&to.port())?;
+        (address.is_unspecified() || address == to.ip()).then(|| socket.clone())
+    }
+
+    pub fn release(&mut self, port: u16) {
+        self.0.remove(&port);
+    }
+}
+
+/// The first free port from a random one on (RFC 6056, algorithm 1).
+pub fn ephemeral(random: u64, is_free: impl Fn(u16) -> bool) -> Result<u16> {
+    let start = random as u16 | FIRST_EPHEMERAL;
+    let free = (start..=u16::MAX).chain(FIRST_EPHEMERAL..start).find(|&port| is_free(port));
+    free.ok_or(Error::new(ErrorKind::AddrNotAvailable, "no local port is free"))
+}

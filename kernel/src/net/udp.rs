@@ -1,0 +1,202 @@
+//! UDP.
+
+use super::address::{self, ToSocketAddrs};
+use super::glue::MAX_PACKET;
+use super::inbox::{self, Inbox, Timeout};
+use super::link;
+use super::poller::{self, Network};
+use super::ports::Ends;
+use crate::io::{Error, ErrorKind, Result};
+use crate::machine::SpinLock;
+use crate::machine::clock::{self, MILLISECOND};
+use crate::sched::park;
+use crate::time::Duration;
+use alloc::format;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+use core::net::{SocketAddr, SocketAddrV4};
+use smoltcp::phy::ChecksumCapabilities;
+use smoltcp::wire::{
+    IPV4_HEADER_LEN, IpProtocol, Ipv4Packet, Ipv4Repr, UDP_HEADER_LEN, UdpPacket, UdpRepr,
+};
+
+/// Packets are never fragmented, so a datagram must fit in one.
+pub const MAX_DATAGRAM: usize = MAX_PACKET - IPV4_HEADER_LEN - UDP_HEADER_LEN;
+/// With this many datagrams unread, more are dropped.
+const MAX_UNREAD: usize = 256;
+const HOP_LIMIT: u8 = 64;
+
+/// The poller's side of a socket.
+pub struct Mailbox {
+    datagrams: Inbox<(Vec<u8>, SocketAddrV4)>,
+    /// If it is connected, the only sender that it hears.
+    peer: SpinLock<Option<SocketAddrV4>>,
+}
+
+impl Mailbox {
+    /// `None` if the datagram is dropped.
+    pub fn receive(&self, ends: Ends, datagram: &UdpPacket<&[u8]>) -> Option<()> {
+        let (from, to) = ((*ends.peer.ip()).into(), (*ends.local.ip()).into());
+        UdpRepr::parse(datagram, &from, &to, &ChecksumCapabilities::default()).ok()?;
+        let is_stranger = self.peer.lock().is_some_and(|peer| peer != ends.peer);
+        if is_stranger || self.datagrams.len() >= MAX_UNREAD {
+            return None;
+        }
+        self.datagrams.push((datagram.payload().to_vec(), ends.peer)).ok()
+    }
+}
+
+/// A UDP port. A datagram holds up to 1,472 bytes.
+pub struct UdpSocket(Arc<Bound>);
+
+struct Bound {
+    network: &'static Network,
+    address: SocketAddrV4,
+    mailbox: Arc<Mailbox>,
+    read_timeout: Timeout,
+    write_timeout: Timeout,
+}
+
+impl UdpSocket {
+    /// Takes the port at `address`. Port 0 picks a free one.
+    pub fn bind(address: impl ToSocketAddrs) -> Result<Self> {
+        address::try_each("bind", address, |address| {
+            let network = poller::start()?;
+            let mailbox = Arc::new(Mailbox { datagrams: Inbox::new(), peer: SpinLock::new(None) });
+            let address = network.bind(|ports| &mut ports.datagrams, address, &mailbox)?;
+            let (read_timeout, write_timeout) = (Timeout::none(), Timeout::none());
+            Ok(Self(Arc::new(Bound { network, address, mailbox, read_timeout, write_timeout })))
+        })
+    }
+
+    /// Sends one datagram, and returns its length. It waits only while the device is full.
+    pub fn send_to(&self, bytes: &[u8], address: impl ToSocketAddrs) -> Result<usize> {
+        address::try_each("send to", address, |peer| self.0.send(bytes, address::as_peer(peer)))
+    }
+
+    /// Waits for a datagram, and returns its length and its sender. As in std, what does not fit in
+    /// `buffer` is lost.
+    pub fn recv_from(&self, buffer: &mut [u8]) -> Result<(usize, SocketAddr)> {
+        let (bytes, sender) = self.0.mailbox.datagrams.pop(self.0.read_timeout.deadline())?;
+        let count = bytes.len().min(buffer.len());
+        buffer[..count].copy_from_slice(&bytes[..count]);
+        Ok((count, sender.into()))
+    }
+
+    /// Sets the peer for [`Self::send`]. From now on, datagrams from others are dropped.
+    pub fn connect(&self, address: impl ToSocketAddrs) -> Result<()> {
+        address::try_each("connect to", address, |peer| {
+            *self.0.mailbox.peer.lock() = Some(address::as_peer(peer));
+            Ok(())
+        })
+    }
+
+    /// Sends to the peer.
+    pub fn send(&self, bytes: &[u8]) -> Result<usize> {
+        self.send_to(bytes, self.peer_addr()?)
+    }
+
+    /// Like [`Self::recv_from`], without the sender.
+    pub fn recv(&self, buffer: &mut [u8]) -> Result<usize> {
+        self.recv_from(buffer).map(|(count, _)| count)
+    }
+
+    /// The address that it is bound to.
+    pub fn local_addr(&self) -> Result<SocketAddr> {
+        Ok(self.0.address.into())
+    }
+
+    /// What [`Self::connect`] set.
+    pub fn peer_addr(&self) -> Result<SocketAddr> {
+        let peer = *self.0.mailbox.peer.lock();
+        peer.map(Into::into).ok_or(Error::new(ErrorKind::NotConnected, "the socket has no peer"))
+    }
+
+    /// Another handle to the same socket. They share their timeouts.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self(self.0.clone()))
+    }
+
+    /// How long each later receive may wait before it fails with
+    /// [`TimedOut`](ErrorKind::TimedOut). Zero is refused.
+    pub fn set_read_timeout(&self, timeout: Option<Duration>) -> Result<()> {
+        self.0.read_timeout.set(timeout)
+    }
+
+    /// The same for sends.
+    pub fn set_write_timeout(&self, timeout: Option<Duration>) -> Result<()> {
+        self.0.write_timeout.set(timeout)
+    }
+
+    /// What [`Self::set_read_timeout`] set.
+    pub fn read_timeout(&self) -> Result<Option<Duration>> {
+        Ok(self.0.read_timeout.get())
+    }
+
+    /// What [`Self::set_write_timeout`] set.
+    pub fn write_timeout(&self) -> Result<Option<Duration>> {
+        Ok(self.0.write_timeout.get())
+    }
+}
+
+impl Bound {
+    fn send(&self, bytes: &[u8], peer: SocketAddrV4) -> Result<usize> {
+        let invalid = |why| Err(Error::new(ErrorKind::InvalidInput, why));
+        let (lease, own, to) = (self.network.lease()?, *self.address.ip(), *peer.ip());
+        if bytes.len() > MAX_DATAGRAM {
+            return invalid(format!("a datagram holds {MAX_DATAGRAM} bytes, not {}", bytes.len()));
+        } else if peer.port() == 0 {
+            return invalid("nothing can listen on port 0".into());
+        } else if own.is_loopback() && !lease.is_own(to) {
+            return invalid(format!("a socket on {own} reaches only this machine"));
+        }
+        let source = lease.source_for(to)?;
+        let header = Ipv4Repr {
+            src_addr: if own.is_unspecified() { source } else { own },
+            dst_addr: to,
+            next_header: IpProtocol::Udp,
+            payload_len: UDP_HEADER_LEN + bytes.len(),
+            hop_limit: HOP_LIMIT,
+        };
+        let fill = |packet: &mut [u8]| {
+            let (mut packet, checksums) = (Ipv4Packet::new_unchecked(packet), Default::default());
+            header.emit(&mut packet, &checksums);
+            UdpRepr { src_port: self.address.port(), dst_port: peer.port() }.emit(
+                &mut UdpPacket::new_unchecked(packet.payload_mut()),
+                &header.src_addr.into(),
+                &to.into(),
+                bytes.len(),
+                |payload| payload.copy_from_slice(bytes),
+                &checksums,
+            );
+        };
+
+        let deadline = self.write_timeout.deadline();
+        let mut link = self.network.link.lock();
+        while !link.has_room() {
+            drop(link);
+            if deadline.is_some_and(|deadline| clock::now() >= deadline) {
+                return Err(inbox::timed_out());
+            }
+            park::sleep_until(clock::now() + MILLISECOND);
+            link = self.network.link.lock();
+        }
+        link.send(to, IPV4_HEADER_LEN + header.payload_len, fill);
+        drop(link);
+        link::flush(&self.network.link);
+        Ok(bytes.len())
+    }
+}
+
+impl Drop for Bound {
+    fn drop(&mut self) {
+        self.network.ports.lock().datagrams.release(self.address.port());
+    }
+}
+
+impl fmt::Debug for UdpSocket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UdpSocket").field("addr", &self.0.address).finish()
+    }
+}

@@ -1,0 +1,264 @@
+//! Sockets. The first argument chooses the check.
+#![no_std]
+#![no_main]
+extern crate alloc;
+
+use alloc::{string::String, vec, vec::Vec};
+use burrow::io::{self, ErrorKind, ErrorKind::*, Read, Write};
+use burrow::net::{self, Shutdown, TcpListener, TcpStream, ToSocketAddrs, UdpSocket};
+use burrow::time::{Duration, Instant, sleep};
+use burrow::{env, go, println, runtime, scope};
+
+const MOMENT: Duration = Duration::from_millis(20);
+
+#[burrow::main]
+fn main() -> io::Result<()> {
+    match env::args().nth(1).unwrap().as_str() {
+        "loopback" => loopback(),
+        "echo" => echo(),
+        "echo-while-busy" => {
+            for _ in 0..runtime::gomaxprocs(0) {
+                go(|| -> () {
+                    loop {
+                        core::hint::black_box(());
+                    }
+                });
+            }
+            echo()
+        }
+        "last-words" => last_words(),
+        "fenced" => fenced(),
+        "lan" => lan(),
+        "knock" => knock(),
+        other => panic!("no check {other}"),
+    }
+}
+
+#[track_caller]
+fn fails<T: core::fmt::Debug>(result: io::Result<T>, kind: ErrorKind) {
+    assert_eq!(result.unwrap_err().kind(), kind);
+}
+
+fn pattern(length: usize) -> Vec<u8> {
+    (0..length).map(|index| (index % 251) as u8).collect()
+}
+
+fn pair() -> io::Result<(TcpStream, TcpStream)> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    Ok((TcpStream::connect(listener.local_addr()?)?, listener.accept()?.0))
+}
+
+fn all_of(stream: &TcpStream) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+fn loopback() -> io::Result<()> {
+    net::local_ip()?;
+    let heap = || {
+        runtime::gc();
+        runtime::mem_stats().heap
+    };
+    let before = heap();
+    let checks = [addresses, halves, resets, timeouts, shared, backlog, datagrams];
+    for _ in 0..2 {
+        checks.iter().try_for_each(|check| check())?;
+    }
+    // Eight leaked connections would be more than this.
+    let deadline = Instant::now() + Duration::from_secs(20);
+    while heap() > before + (512 << 10) {
+        assert!(Instant::now() < deadline, "{} bytes leaked", heap() - before);
+        sleep(MOMENT);
+    }
+    assert_eq!(runtime::stats().syscalls, 0, "a socket never blocks an M");
+    Ok(())
+}
+
+fn addresses() -> io::Result<()> {
+    let listener = TcpListener::bind(":81")?;
+    fails(TcpListener::bind("0.0.0.0:81"), AddrInUse);
+    for host in ["localhost", " 127.0.0.1", "0.0.0.0", "10.0.2.15"] {
+        let client = TcpStream::connect((host, 81))?;
+        let (server, peer) = listener.accept()?;
+        assert_eq!([peer, server.peer_addr()?], [client.local_addr()?; 2]);
+        assert_eq!(server.local_addr()?, client.peer_addr()?);
+    }
+    drop(listener);
+    fails(TcpStream::connect("localhost:81"), ConnectionRefused);
+    let _private = TcpListener::bind("127.0.0.1:81")?;
+    fails(TcpStream::connect("10.0.2.15:81"), ConnectionRefused);
+
+    fails(TcpListener::bind("10.0.2.16:80"), AddrNotAvailable);
+    fails(TcpListener::bind("[::1]:80"), Unsupported);
+    for malformed in ["80", "localhost:65536", "a..b:80", "a b:80", "10.0.2.256:80", "localhost:0"]
+    {
+        fails(TcpStream::connect(malformed), InvalidInput);
+    }
+    Ok(())
+}
+
+fn halves() -> io::Result<()> {
+    let (mut client, mut server) = pair()?;
+    client.write_all(b"question")?;
+    client.shutdown(Shutdown::Write)?;
+    fails(client.write(b"more"), BrokenPipe);
+    assert_eq!(server.peek(&mut [0; 3])?, 3);
+    assert_eq!(all_of(&server)?, b"question");
+    server.write_all(b"answer")?;
+    drop(server);
+    sleep(MOMENT);
+    assert_eq!(all_of(&client)?, b"answer");
+
+    let (client, _server) = pair()?;
+    scope(|s| {
+        let readers = [(); 3].map(|()| s.go(|| (&client).read(&mut [0])));
+        sleep(MOMENT);
+        client.shutdown(Shutdown::Read).unwrap();
+        assert_eq!(readers.map(|reader| reader.join()), [Ok(0), Ok(0), Ok(0)]);
+    });
+    Ok(())
+}
+
+fn resets() -> io::Result<()> {
+    // A writer learns that nobody reads, but still gets the other side's last words.
+    let (mut client, mut server) = pair()?;
+    server.write_all(b"enough")?;
+    drop(server);
+    fails(client.write_all(&pattern(1 << 20)), ConnectionReset);
+    assert_eq!(client.read(&mut [0; 10])?, 6);
+
+    let listener = TcpListener::bind(":0")?;
+    let mut unaccepted = TcpStream::connect(listener.local_addr()?)?;
+    let reader = go(move || unaccepted.read(&mut [0]));
+    sleep(MOMENT);
+    drop(listener);
+    fails(reader.join(), ConnectionReset);
+    Ok(())
+}
+
+fn timeouts() -> io::Result<()> {
+    let (mut client, mut server) = pair()?;
+    fails(client.set_read_timeout(Some(Duration::ZERO)), InvalidInput);
+    client.set_read_timeout(Some(MOMENT))?;
+    client.set_write_timeout(Some(MOMENT))?;
+    let start = Instant::now();
+    fails(client.read(&mut [0]), TimedOut);
+    assert!(start.elapsed() >= MOMENT);
+
+    let (bytes, mut sent) = (pattern(1 << 20), 0);
+    let error = loop {
+        match client.write(&bytes[sent..]) {
+            Ok(count) => sent += count,
+            Err(error) => break error,
+        }
+    };
+    assert_eq!(error.kind(), TimedOut);
+    client.set_read_timeout(Some(Duration::MAX))?;
+    server.write_all(b"x")?;
+    assert_eq!(client.read(&mut [0; 2])?, 1);
+    drop(client);
+    assert!(all_of(&server)? == bytes[..sent]);
+    Ok(())
+}
+
+/// Each end is read by one goroutine while another writes it.
+fn shared() -> io::Result<()> {
+    let (ends, bytes) = (pair()?, &pattern(1 << 20));
+    scope(|s| {
+        for mut end in [&ends.0, &ends.1] {
+            s.go(move || end.write_all(bytes).and(end.shutdown(Shutdown::Write)).unwrap());
+            s.go(move || assert!(all_of(end).unwrap() == *bytes));
+        }
+    });
+    Ok(())
+}
+
+fn backlog() -> io::Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let address = listener.local_addr()?;
+    let connect = |number: u16| {
+        let mut client = TcpStream::connect(address)?;
+        client.write_all(&number.to_le_bytes()).map(|()| client)
+    };
+    let _clients = (0..1024).map(connect).collect::<io::Result<Vec<_>>>()?;
+    fails(TcpStream::connect_timeout(&address, MOMENT), TimedOut);
+    for (number, server) in (0..1024).zip(listener.incoming()) {
+        let mut bytes = [0; 2];
+        server?.read_exact(&mut bytes)?;
+        assert_eq!(u16::from_le_bytes(bytes), number);
+    }
+    connect(0).map(drop)
+}
+
+fn datagrams() -> io::Result<()> {
+    let (one, two) = (UdpSocket::bind("127.0.0.1:81")?, UdpSocket::bind("localhost:0")?);
+    fails(UdpSocket::bind(":81"), AddrInUse);
+    fails(two.send(b"x"), NotConnected);
+    fails(two.send_to(&pattern(1473), "localhost:81"), InvalidInput);
+    let mut buffer = vec![0; 2000];
+    for length in [0, 1, 1472] {
+        two.send_to(&pattern(length), "localhost:81")?;
+        assert_eq!(one.recv_from(&mut buffer)?, (length, two.local_addr()?));
+        assert_eq!(buffer[..length], pattern(length));
+    }
+    one.connect(two.local_addr()?)?;
+    UdpSocket::bind(":0")?.send_to(b"stranger", "localhost:81")?;
+    two.send_to(b"friend", "localhost:81")?;
+    assert_eq!((one.recv(&mut buffer[..3])?, &buffer[..3]), (3, &b"fri"[..]));
+    one.set_read_timeout(Some(MOMENT))?;
+    fails(one.recv(&mut buffer), TimedOut);
+    Ok(())
+}
+
+fn echo() -> io::Result<()> {
+    let listener = TcpListener::bind(":80")?;
+    println!("listening on port 80");
+    for stream in listener.incoming() {
+        let mut stream = stream?;
+        go(move || -> io::Result<()> {
+            let mut buffer = vec![0; 16 << 10];
+            while let count @ 1.. = stream.read(&mut buffer)? {
+                stream.write_all(&buffer[..count])?;
+            }
+            Ok(())
+        });
+    }
+    Ok(())
+}
+
+/// Ends with its send buffer full.
+fn last_words() -> io::Result<()> {
+    let listener = TcpListener::bind(":80")?;
+    println!("listening on port 80");
+    listener.accept()?.0.write_all(&pattern(100_000))
+}
+
+/// Tries to connect to each of the further arguments.
+fn fenced() -> io::Result<()> {
+    env::args().skip(2).for_each(|peer| println!("{}", TcpStream::connect(peer).unwrap_err()));
+    Ok(())
+}
+
+/// The test plays every other machine on this network.
+fn lan() -> io::Result<()> {
+    println!("{}", net::local_ip()?);
+    for name in ["two.test", "TWO.test.", "forged.test", "slow.test", "missing.test"] {
+        match (name, 7).to_socket_addrs() {
+            Ok(addresses) => println!("{:?}", addresses.as_slice()),
+            Err(error) => println!("{:?}: {error}", error.kind()),
+        }
+    }
+    // The first of its addresses refuses.
+    let (stream, bytes) = (TcpStream::connect(String::from("two.test:7"))?, pattern(100_000));
+    println!("{}", stream.peer_addr()?);
+    scope(|s| {
+        s.go(|| (&stream).write_all(&bytes).and(stream.shutdown(Shutdown::Write)).unwrap());
+        assert!(all_of(&stream).unwrap() == bytes);
+    });
+    Ok(())
+}
+
+fn knock() -> io::Result<()> {
+    (0..8).for_each(|_| _ = TcpStream::connect("192.168.7.1:9"));
+    Ok(())
+}

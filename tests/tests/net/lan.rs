@@ -1,0 +1,225 @@
+//! A whole network inside the test, on the far end of the guest's Ethernet cable: a router that
+//! serves DHCP and DNS, and an echo server beyond it. It loses and mangles some frames.
+
+use std::{
+    collections::VecDeque,
+    io::{Read, Write},
+    net::{Ipv4Addr, TcpListener, TcpStream},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
+use burrow_tests::{Outcome, Run};
+use smoltcp::{
+    iface::{Config, Interface, SocketSet},
+    phy::{Device, DeviceCapabilities, RxToken, TxToken},
+    socket::{tcp, udp},
+    time::Instant,
+    wire::*,
+};
+
+const ROUTER: Ipv4Addr = Ipv4Addr::new(192, 168, 7, 1);
+const GUEST: Ipv4Addr = Ipv4Addr::new(192, 168, 7, 50);
+const FAR: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 7);
+
+/// The source port and sequence number of a SYN.
+pub type Syn = (u16, u32);
+
+/// Whether DHCP names a router and a name server. QEMU's does not, without `--outbound`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lease {
+    Open,
+    Closed,
+}
+
+/// Runs the guest on this network, and returns the SYNs that it sent too.
+pub fn run(run: Run, terms: Lease) -> (Outcome, Vec<Syn>) {
+    let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+    let backend = format!("socket,id=lan,connect={}", socket.local_addr().unwrap());
+    let lan = thread::spawn(move || serve(socket.accept().unwrap().0, terms));
+    let device = "virtio-net-pci,netdev=lan,romfile=";
+    let outcome = run
+        .qemu_args(["-netdev", &backend, "-device", device])
+        .run();
+    outcome.succeeds();
+    (outcome, lan.join().unwrap())
+}
+
+fn serve(cable: TcpStream, terms: Lease) -> Vec<Syn> {
+    cable.set_nodelay(true).unwrap();
+    let (sender, frames) = mpsc::channel();
+    let mut reader = cable.try_clone().unwrap();
+    // QEMU puts each frame after its length.
+    thread::spawn(move || -> Option<()> {
+        loop {
+            let mut length = [0; 4];
+            reader.read_exact(&mut length).ok()?;
+            let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+            reader.read_exact(&mut frame).ok()?;
+            sender.send(frame).ok()?;
+        }
+    });
+
+    let mut cable = Cable(cable, VecDeque::new());
+    let config = Config::new(EthernetAddress([2, 0, 0, 0, 0, 1]).into());
+    let mut interface = Interface::new(config, &mut cable, Instant::now());
+    interface.update_ip_addrs(|all| all.extend([ROUTER, FAR].map(|ip| IpCidr::new(ip.into(), 24))));
+    let mut sockets = SocketSet::new(vec![]);
+    let [dhcp, dns] = [67, 53].map(|port| {
+        let buffer = || udp::PacketBuffer::new(vec![udp::PacketMetadata::EMPTY; 8], vec![0; 8192]);
+        let mut socket = udp::Socket::new(buffer(), buffer());
+        socket.bind(port).unwrap();
+        sockets.add(socket)
+    });
+    let buffer = || tcp::SocketBuffer::new(vec![0; 1 << 17]);
+    let mut echo = tcp::Socket::new(buffer(), buffer());
+    echo.listen((FAR, 7)).unwrap();
+    let echo = sockets.add(echo);
+
+    let (mut syns, mut segments, mut was_slow) = (Vec::new(), 0, false);
+    loop {
+        match frames.recv_timeout(Duration::from_millis(1)) {
+            Err(RecvTimeoutError::Disconnected) => return syns,
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(frame) => {
+                if let Some(segment) = segment_in(&frame) {
+                    let syn = (segment.src_port(), segment.seq_number().0 as u32);
+                    syns.extend((segment.syn() && !syns.contains(&syn)).then_some(syn));
+                    segments += usize::from(!segment.payload().is_empty());
+                    if [10, 40].contains(&segments) {
+                        continue;
+                    }
+                }
+                cable.1.push_back(frame);
+            }
+        }
+        interface.poll(Instant::now(), &mut cable, &mut sockets);
+
+        let dhcp = sockets.get_mut::<udp::Socket>(dhcp);
+        if let Ok(reply) = dhcp.recv().map(|(request, _)| lease(request, terms)) {
+            dhcp.send_slice(&reply, (Ipv4Addr::BROADCAST, 68)).unwrap();
+        }
+        let dns = sockets.get_mut::<udp::Socket>(dns);
+        if let Ok((replies, from)) = dns
+            .recv()
+            .map(|(query, from)| (answers(query, &mut was_slow), from))
+        {
+            replies
+                .iter()
+                .for_each(|reply| dns.send_slice(reply, from).unwrap());
+        }
+        let echo = sockets.get_mut::<tcp::Socket>(echo);
+        match echo.recv(|bytes| (bytes.len(), bytes.to_vec())) {
+            Ok(bytes) => _ = echo.send_slice(&bytes),
+            Err(tcp::RecvError::Finished) => echo.close(),
+            Err(tcp::RecvError::InvalidState) => {}
+        }
+    }
+}
+
+fn segment_in(frame: &[u8]) -> Option<TcpPacket<&[u8]>> {
+    let packet = Ipv4Packet::new_checked(frame.get(ETHERNET_HEADER_LEN..)?).ok()?;
+    (packet.next_header() == IpProtocol::Tcp).then(|| TcpPacket::new_unchecked(packet.payload()))
+}
+
+fn lease(request: &[u8], terms: Lease) -> Vec<u8> {
+    let packet = DhcpPacket::new_checked(request).unwrap();
+    let mut reply = DhcpRepr::parse(&packet).unwrap();
+    reply.message_type = match reply.message_type {
+        DhcpMessageType::Discover => DhcpMessageType::Offer,
+        _ => DhcpMessageType::Ack,
+    };
+    reply.your_ip = GUEST;
+    reply.subnet_mask = Some(Ipv4Addr::new(255, 255, 255, 0));
+    reply.server_identifier = Some(ROUTER);
+    if terms == Lease::Open {
+        reply.router = Some(ROUTER);
+        reply.dns_servers = Some([ROUTER].into_iter().collect());
+    }
+    let mut bytes = vec![0; reply.buffer_len()];
+    reply
+        .emit(&mut DhcpPacket::new_unchecked(&mut bytes))
+        .unwrap();
+    bytes
+}
+
+/// What comes back for a DNS query.
+fn answers(query: &[u8], was_slow: &mut bool) -> Vec<Vec<u8>> {
+    const ADDRESS: u8 = 1;
+    const ALIAS: u8 = 5;
+    const NO_SUCH_NAME: u8 = 3;
+    let reply = |code: u8, records: &[(u8, &[u8])]| {
+        let mut reply = query.to_vec();
+        (reply[2], reply[3], reply[7]) = (0x81, 0x80 | code, records.len() as u8);
+        for &(kind, data) in records {
+            reply.extend([0xc0, 12, 0, kind, 0, 1, 0, 0, 0, 60, 0, data.len() as u8]);
+            reply.extend(data);
+        }
+        reply
+    };
+    let (near, far) = (
+        (ADDRESS, &ROUTER.octets()[..]),
+        (ADDRESS, &FAR.octets()[..]),
+    );
+    match &query[13..][..query[12].into()].to_ascii_lowercase()[..] {
+        b"two" => vec![reply(0, &[(ALIAS, b"\x01a\x00"), near, far])],
+        b"forged" => {
+            let (mut wrong_id, mut cut_short) = (reply(0, &[near]), reply(0, &[near]));
+            wrong_id[0] ^= 1;
+            cut_short.pop();
+            vec![wrong_id, cut_short, reply(0, &[far])]
+        }
+        b"slow" if !std::mem::replace(was_slow, true) => vec![],
+        b"slow" => vec![reply(0, &[far])],
+        _ => vec![reply(NO_SUCH_NAME, &[])],
+    }
+}
+
+/// The connection to QEMU, and the frames that have come from it.
+struct Cable(TcpStream, VecDeque<Vec<u8>>);
+struct Frame(Vec<u8>);
+struct Plug<'a>(&'a TcpStream);
+
+impl Device for Cable {
+    type RxToken<'a> = Frame;
+    type TxToken<'a> = Plug<'a>;
+
+    fn receive(&mut self, _: Instant) -> Option<(Frame, Plug<'_>)> {
+        Some((Frame(self.1.pop_front()?), Plug(&self.0)))
+    }
+
+    fn transmit(&mut self, _: Instant) -> Option<Plug<'_>> {
+        Some(Plug(&self.0))
+    }
+
+    fn capabilities(&self) -> DeviceCapabilities {
+        let mut capabilities = DeviceCapabilities::default();
+        capabilities.max_transmission_unit = 1514;
+        capabilities
+    }
+}
+
+impl RxToken for Frame {
+    fn consume<R, F: FnOnce(&[u8]) -> R>(self, read: F) -> R {
+        read(&self.0)
+    }
+}
+
+impl TxToken for Plug<'_> {
+    /// Each frame comes after a cut-off copy and, if a checksum covers it, a corrupt one.
+    fn consume<R, F: FnOnce(&mut [u8]) -> R>(mut self, length: usize, fill: F) -> R {
+        let mut frame = vec![0; length];
+        let result = fill(&mut frame);
+        let mut corrupt = frame.clone();
+        let is_ip = EthernetFrame::new_unchecked(&frame).ethertype() == EthernetProtocol::Ipv4;
+        corrupt[length - 1] ^= u8::from(is_ip);
+        for frame in [&frame[..length / 2], &corrupt, &frame] {
+            // This fails once the guest has gone.
+            _ = self
+                .0
+                .write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat());
+        }
+        result
+    }
+}
