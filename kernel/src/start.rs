@@ -58,7 +58,10 @@ fn boot(info: &'static BootInfo, pin: Pinned, stack_top: usize) -> ! {
     // The clock. The other cores reset in the meantime.
     apic::init(&pin);
     smp::reset(&pin, machine);
-    clock::calibrate(&pin, machine);
+    match env::seed() {
+        Some(_) => clock::start_virtual(&pin),
+        None => clock::calibrate(&pin, machine),
+    }
     random::init(&pin, env::seed());
 
     // The environment, and the Ps.

@@ -124,3 +124,27 @@ pub fn calibrate(_: &Pinned, machine: &acpi::Machine) {
         }
     }
 }
+
+/// Takes the place of [`calibrate`] in a seeded run, where QEMU counts instructions as nanoseconds.
+///
+/// QEMU changes cores whenever one of its timers goes off. How long the firmware waited for the disk
+/// is up to the host, so nothing that began before now may be left ticking.
+pub fn start_virtual(pin: &Pinned) {
+    const PIT_COMMAND: u16 = 0x43;
+    const PIT_COUNTER: u16 = 0x40;
+    const PIT_ONE_SHOT: u8 = 0x30;
+    // SAFETY: this makes the PIT count once more, to 1, and stop. Its interrupt is masked.
+    unsafe {
+        Port::new(PIT_COMMAND).write(PIT_ONE_SHOT);
+        [1_u8, 0].into_iter().for_each(|byte| Port::new(PIT_COUNTER).write(byte));
+    }
+    NANOS_PER_CYCLE.set(1, 1);
+    // QEMU's APIC counts nanoseconds too, and we divide them by 16.
+    APIC_TICKS_PER_NANO.set(1, 16);
+    // The timer that shares out time among the cores starts afresh once they have all halted. The
+    // wait outlasts the firmware's timers and the other cores' reset, and takes no real time.
+    apic::set_timer(apic_ticks(200 * MILLISECOND) as u32);
+    pin.halt_until(|| pin.has_pending());
+    x86_64::instructions::interrupts::disable();
+    CYCLES_AT_BOOT.store(cycles(), Relaxed);
+}

@@ -40,7 +40,7 @@ impl Traced {
 #[test]
 fn a_seed_gives_one_trace_byte_for_byte() {
     let trace = |seed, file| {
-        let traced = Traced::new(scenario("churn").cpus(1).seed(seed), file);
+        let traced = Traced::new(scenario("churn").cpus(4).seed(seed), file);
         traced.outcome.succeeds();
         fs::read(&traced.path).unwrap()
     };
