@@ -6,7 +6,7 @@ extern crate alloc;
 use alloc::vec::Vec;
 use core::hint::spin_loop;
 
-use burrow::runtime::{gomaxprocs, gosched, syscall};
+use burrow::runtime::{current_cpu, gomaxprocs, gosched, syscall};
 use burrow::time::{self, Duration, Instant};
 use burrow::{Builder, JoinHandle, chan, env, go, println};
 
@@ -79,6 +79,7 @@ fn park_and_spawn_in_a_call() {
 
 /// Resizes over and over while goroutines do all of the above, to race with every event.
 fn churn() {
+    let start = Instant::now();
     let workers: Vec<_> = (0..24)
         .map(|worker| {
             go(move || {
@@ -92,10 +93,12 @@ fn churn() {
                         _ => drop(gomaxprocs(1 + (worker * 7 + round) % 8)),
                     }
                 }
+                println!("worker {worker} ends on core {}", current_cpu());
             })
         })
         .collect();
     join_all(workers);
+    println!("took {:?}", start.elapsed());
 }
 
 fn names() {

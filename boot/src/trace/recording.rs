@@ -42,16 +42,18 @@ impl<'a> Recording<'a> {
         }
     }
 
-    /// The events in order, timed from the first.
+    /// The events in order, timed from the creation of `main`. The boot before it can take far
+    /// longer than the program, so its few events are drawn up to the start.
     ///
     /// A core reads the clock just before it takes its place in the buffer, and another can slip
     /// in between. The order is the truth, so such an event is moved to just after the other.
     pub fn events(&self) -> impl Iterator<Item = (Origin, Event<'a>)> {
-        let mut start = None;
+        let mut all = self.reader.clone().flatten();
+        let main = all.find(|(_, event)| matches!(event, Event::Create { .. }));
+        let start = main.map_or(0, |(origin, _)| origin.time);
         let mut earliest = 0;
         let events = self.reader.clone().flatten().take(self.length);
         events.map(move |(mut origin, mut event)| {
-            let start = *start.get_or_insert(origin.time);
             origin.time = origin.time.saturating_sub(start).max(earliest);
             earliest = origin.time.saturating_add(1);
             if let Event::Create {

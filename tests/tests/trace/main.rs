@@ -4,8 +4,8 @@ mod browser;
 mod go;
 mod page;
 
-use std::fs;
 use std::path::PathBuf;
+use std::{fs, thread};
 
 use burrow_tests::{Outcome, Run, guest};
 use tempfile::TempDir;
@@ -38,14 +38,30 @@ impl Traced {
 }
 
 #[test]
-fn a_seed_gives_one_trace_byte_for_byte() {
-    let trace = |seed, file| {
+fn a_seed_gives_one_output_and_one_trace_byte_for_byte() {
+    let run = |seed, file| {
         let traced = Traced::new(scenario("churn").cpus(4).seed(seed), file);
-        traced.outcome.succeeds();
-        fs::read(&traced.path).unwrap()
+        let output = traced.outcome.succeeds().stdout.clone();
+        (output, fs::read(&traced.path).unwrap())
     };
-    assert!(trace(1, "a.html") == trace(1, "b, as typed.HTML"));
-    assert!(trace(1, "a.trace") == trace(1, "b.trace"));
+    // All at once, so that the host disturbs each run in its own way.
+    let [page, same_page, trace, same_trace, other] = thread::scope(|scope| {
+        [
+            (1, "a.html"),
+            (1, "b, as typed.HTML"),
+            (1, "a.trace"),
+            (1, "b.trace"),
+            (2, "a.trace"),
+        ]
+        .map(|(seed, file)| scope.spawn(move || run(seed, file)))
+        .map(|running| running.join().unwrap())
+    });
+    for same in [&same_page, &trace, &same_trace] {
+        assert_eq!(same.0, page.0);
+    }
+    assert!(page.1 == same_page.1, "the pages differ");
+    assert!(trace.1 == same_trace.1, "the traces differ");
+    assert_ne!(other.0, page.0);
 }
 
 #[test]

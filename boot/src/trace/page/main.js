@@ -2,8 +2,7 @@
 
 const trace = await unpack(byId("data").textContent);
 const history = new History(trace);
-const firstEvent = Math.max(0, history.created[1] ?? 0);
-const viewport = new Viewport(trace, firstEvent);
+const viewport = new Viewport(trace);
 /** The current event, the kind of lanes, the followed goroutine's life, and the marks turned off. */
 const selection = { event: 0, view: "procs", life: null, hiddenMarks: new Set() };
 const timeline = new Timeline(history, viewport, selection);
@@ -197,9 +196,10 @@ new ResizeObserver(() => panels.drawLog()).observe(byId("log"));
 byId("notice").hidden = !trace.cutShort;
 byId("notice").textContent = trace.cutShort;
 showView("procs");
-goTo(firstEvent);
+// The story begins when main is created.
+goTo(history.created[1] ?? 0);
 byId("summary").textContent = [
-  duration(viewport.end - viewport.begin),
+  duration(viewport.end),
   counted(trace.length, "event"),
   counted(trace.ids.length - 1, "goroutine"),
 ].join(" · ");

@@ -220,7 +220,7 @@ class Timeline {
 
     const { life } = this.selection;
     const middle = AXIS_HEIGHT + FOLLOW_HEIGHT / 2;
-    if (!life) return this.text("Click a goroutine to follow it here.", GUTTER, middle, quiet);
+    if (!life) return this.text("Click a goroutine to follow it here.", GUTTER + 8, middle, quiet);
     this.text(`G${this.trace.ids[life.g]}`, 12, middle, this.colour("accent"), "600 12px");
     viewport.eachStretch(life.states, "ended", (state, x, width) => {
       const onThread = state === "running" || state === "in a call";

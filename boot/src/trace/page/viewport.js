@@ -9,19 +9,16 @@ class Viewport {
   /** The width of the canvas, in CSS pixels. */
   width = 1000;
 
-  /** The program begins at `firstEvent`. What comes before is the boot, which can be far longer. */
-  constructor(trace, firstEvent) {
+  constructor(trace) {
     this.trace = trace;
-    this.begin = trace.time[firstEvent];
     this.end = trace.time[trace.length - 1];
-    this.padding = Math.max((this.end - this.begin) / 200, SHORTEST_SPAN);
-    this.whole = this.end + this.padding;
+    // A little room at the end shows what was still running.
+    this.whole = Math.max(this.end * 1.005, SHORTEST_SPAN);
     this.fit();
   }
 
   fit() {
-    const start = Math.max(0, this.begin - this.padding);
-    this.show(start, this.whole - start);
+    this.show(0, this.whole);
   }
 
   get right() {
