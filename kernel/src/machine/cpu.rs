@@ -178,6 +178,12 @@ impl Pinned {
         unsafe { CORES.get_unchecked(index()) }
     }
 
+    #[inline(always)]
+    pub fn set_goroutine(&self, goroutine: *mut ()) {
+        // SAFETY: `gs` points to a `Core`, and an aligned store is atomic.
+        unsafe { asm!("mov gs:[{}], {}", const offset_of!(Core, goroutine), in(reg) goroutine, options(nostack, preserves_flags)) };
+    }
+
     #[inline]
     pub fn has_pending(&self) -> bool {
         read::<PINS>() as u32 & NOTHING_PENDING == 0

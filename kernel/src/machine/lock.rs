@@ -66,7 +66,7 @@ impl RawLock {
     #[cold]
     fn acquire_contended(&self) {
         const MAX_PAUSES: u32 = 64;
-        let mut pauses = 4;
+        let mut pauses = 1;
         loop {
             (0..pauses).for_each(|_| spin_loop());
             if !self.mutex.is_locked() && self.try_acquire() {

@@ -8,7 +8,6 @@ use crate::machine::context::Context;
 use crate::machine::{Pinned, cpu};
 use crate::memory::stack::Stack;
 use crate::memory::stack_pool;
-use crate::support::list::{Linked, Links};
 use crate::support::reference::Ref;
 use alloc::sync::Arc;
 use core::cell::Cell;
@@ -42,37 +41,35 @@ pub struct Identity {
     pub site: &'static Location<'static>,
 }
 
+/// What every switch touches comes first, so that it shares a cache line.
+#[repr(C)]
 pub struct Goroutine {
+    // For anyone.
+    state: AtomicU8,
+    /// Of all who could wake it from this wait, one has won the right. Go: `selectDone`.
+    pub(super) claimed: AtomicBool,
+
     // For its holder: the M that runs it, the queue that it is in, or the one who wakes it.
-    pub(super) context: Context,
-    links: Links<Goroutine>,
-    /// `None` until it first runs.
-    pub(super) stack: Cell<Option<Stack>>,
     pub(super) reason: Cell<WaitReason>,
     /// It must be [prepared](super::schedule) before it runs again.
     pub(super) needs_care: Cell<bool>,
     pub(super) has_started: Cell<bool>,
     /// It is inside `runtime::syscall`, even if it is parked there.
     pub(super) in_call: Cell<bool>,
+    pub(super) context: Context,
     pub(super) cpu_time: Cell<Nanos>,
+    /// `None` until it first runs.
+    pub(super) stack: Cell<Option<Stack>>,
     /// While it waits for a mutex: where that mutex keeps its holder's id.
     pub waits_for: Cell<*const AtomicU64>,
     pub(super) unwinding: Unwinding,
 
-    // For anyone.
-    state: AtomicU8,
-    /// Of all who could wake it from this wait, one has won the right. Go: `selectDone`.
-    pub(super) claimed: AtomicBool,
+    // Under the lock of a timer heap.
     pub(super) timeout: Place,
+
+    // These never change.
     pub(super) entry: extern "C" fn() -> !,
     pub identity: Identity,
-}
-
-impl Linked for Goroutine {
-    #[inline]
-    fn links(&self) -> &Links<Self> {
-        &self.links
-    }
 }
 
 impl Goroutine {
@@ -84,7 +81,6 @@ impl Goroutine {
     ) -> Self {
         Self {
             context: Context::new(),
-            links: Links::new(),
             stack: Cell::new(stack),
             reason: Cell::new(WaitReason::Sleep),
             needs_care: Cell::new(true),
@@ -150,7 +146,7 @@ pub fn current() -> G {
 
 #[inline(always)]
 pub(super) fn set_current(pin: &Pinned, g: Option<G>) {
-    pin.core().goroutine.store(Ref::into_raw(g).cast(), Relaxed);
+    pin.set_goroutine(Ref::into_raw(g).cast());
 }
 
 /// The goroutine that `stack` belongs to.

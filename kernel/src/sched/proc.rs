@@ -9,7 +9,6 @@ use super::timers::Timers;
 use super::{global, stats, trace};
 use crate::machine::Pinned;
 use crate::machine::clock;
-use crate::support::list::List;
 use alloc::boxed::Box;
 use burrow_abi::MAX_PROCS;
 use burrow_abi::trace::{Event, Queue, Release};
@@ -161,11 +160,9 @@ impl<'a> Held<'a> {
     #[cold]
     fn overflow(self, g: G) -> bool {
         let Some(half) = self.local().take_half_if_full() else { return false };
-        let mut batch = List::new();
-        half.chain([g]).for_each(|g| batch.push_back(g));
         stats::here(self.pin).overflows.add(1);
-        trace::emit(|| Event::Overflow { count: batch.len() as u32 });
-        global::push_batch(batch);
+        trace::emit(|| Event::Overflow { count: QUEUE_CAPACITY as u32 / 2 + 1 });
+        global::push_batch(half.chain([g]));
         true
     }
 }

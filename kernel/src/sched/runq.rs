@@ -124,10 +124,18 @@ impl<'a, T, const N: usize> Owner<'a, T, N> {
     /// Adds to a ring that is not full.
     #[inline(always)]
     pub fn push(&self, item: Ref<T>) {
-        debug_assert!(!self.is_full());
-        let tail = self.0.tail.load(Relaxed);
-        self.0.slot(tail, 0).store(Some(item), Relaxed);
-        self.0.tail.store(tail.wrapping_add(1), Release);
+        self.push_all([item]);
+    }
+
+    /// Adds to a ring that has room for them all.
+    #[inline(always)]
+    pub fn push_all(&self, items: impl IntoIterator<Item = Ref<T>>) {
+        let tail = items.into_iter().fold(self.0.tail.load(Relaxed), |tail, item| {
+            self.0.slot(tail, 0).store(Some(item), Relaxed);
+            tail.wrapping_add(1)
+        });
+        debug_assert!(tail.wrapping_sub(self.0.head.load(Relaxed)) as usize <= N);
+        self.0.tail.store(tail, Release);
     }
 
     /// Takes the oldest item of the ring. Go: `runqget`.

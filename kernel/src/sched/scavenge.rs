@@ -6,7 +6,7 @@
 //! background it stops the world for one short step at a time.
 
 use super::goroutine::{self, State};
-use super::{preempt, proc, stats, thread};
+use super::{global, preempt, proc, stats, thread};
 use crate::machine::clock::{self, MILLISECOND, NEVER, Nanos, SECOND};
 use crate::machine::pause::{self, Paused};
 use crate::machine::{Pinned, Rank, SpinLock, cpu};
@@ -63,6 +63,7 @@ impl Stage {
             }
             Self::Heap => {
                 proc::all().for_each(|p| p.timers.shrink());
+                global::shrink();
                 heap::release_caches(paused);
                 memory::prune_windows(paused);
                 stats::here(pin).scavenges.add(1);

@@ -175,7 +175,7 @@ pub(super) fn run_another(
 }
 
 /// Sends a goroutine that could go on to the back of the global queue. Go: `goschedImpl`.
-#[inline]
+#[inline(always)]
 pub(super) fn requeue(pin: &Pinned, g: G, why: Stop) {
     make_runnable(g, why);
     global::push(g);

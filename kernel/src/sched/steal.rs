@@ -23,6 +23,7 @@ pub fn patience() -> Nanos {
 }
 
 /// Makes one round of the other Ps, if `m` spins or may start to.
+#[inline(never)]
 pub fn steal(p: Held, m: M) -> Option<G> {
     if m.spinning.get().is_none() {
         m.spinning.set(Some(IDLE.start_spinning(proc::count()).then(patience)?));

@@ -79,15 +79,6 @@ impl<T: Linked> List<T> {
         self.len += 1;
     }
 
-    /// Moves all of `other` behind this list's items.
-    pub fn append(&mut self, other: Self) {
-        if !other.is_empty() {
-            self.join(self.back, other.front);
-            self.back = other.back;
-            self.len += other.len;
-        }
-    }
-
     /// `item` must be in this list.
     #[inline]
     pub fn remove(&mut self, item: Ref<T>) {
