@@ -181,7 +181,9 @@ impl Pinned {
     #[inline(always)]
     pub fn set_goroutine(&self, goroutine: *mut ()) {
         // SAFETY: `gs` points to a `Core`, and an aligned store is atomic.
-        unsafe { asm!("mov gs:[{}], {}", const offset_of!(Core, goroutine), in(reg) goroutine, options(nostack, preserves_flags)) };
+        unsafe {
+            asm!("mov gs:[{}], {}", const offset_of!(Core, goroutine), in(reg) goroutine, options(nostack, preserves_flags))
+        };
     }
 
     #[inline]

@@ -1,52 +1,55 @@
-//! A buddy allocator of page-sized blocks. A free block of order `n` has `2^n` pages and is
-//! aligned to its size. Its buddy is the other half of the block one order up.
+//! A buddy allocator of page numbers. A free block of order `n` has `2^n` pages and is aligned to
+//! its size. Its buddy is the other half of the block one order up.
+//!
+//! Its lists are kept beside the pages and not in them. The first touch of a page is slow,
+//! above all under a hypervisor, and must not happen under the memory lock.
+#![deny(unsafe_code)]
 
-use crate::support::list::{Linked, Links, List};
-use crate::support::reference::Ref;
 use core::ops::Range;
 
-const PAGE_SIZE: usize = 4096;
 /// The largest block is 1 GiB.
 const ORDERS: usize = 19;
+const NONE: u32 = u32::MAX;
 
-/// The first bytes of a free block.
-struct Block(Links<Block>);
-
-impl Linked for Block {
-    fn links(&self) -> &Links<Self> {
-        &self.0
-    }
+/// The neighbours of a free block in the list of its order.
+#[derive(Clone, Copy, Default)]
+pub struct Links {
+    previous: u32,
+    next: u32,
 }
 
-pub struct Buddy {
-    /// The address of page 0.
-    base: usize,
+pub struct Buddy<'a> {
     /// For each page: 1 more than the order of the free block that starts there, else 0.
-    heads: &'static mut [u8],
-    free: [List<Block>; ORDERS],
+    heads: &'a mut [u8],
+    links: &'a mut [Links],
+    /// The first free block of each order.
+    lists: [u32; ORDERS],
 }
 
-impl Buddy {
-    /// `heads` must be zeroed, with a byte for each page. No page is free yet.
-    pub const fn new(base: usize, heads: &'static mut [u8]) -> Self {
-        Self { base, heads, free: [const { List::new() }; ORDERS] }
+impl<'a> Buddy<'a> {
+    /// Both have an entry for each page, and `heads` must be zeroed. No page is free yet.
+    pub const fn new(heads: &'a mut [u8], links: &'a mut [Links]) -> Self {
+        Self { heads, links, lists: [NONE; ORDERS] }
     }
 
     /// The first of `count` consecutive pages, aligned to `count` rounded up to a power of two.
     pub fn allocate(&mut self, count: usize) -> Option<usize> {
-        let smallest = count.next_power_of_two().ilog2() as usize;
-        let (order, block) =
-            (smallest..ORDERS).find_map(|order| Some((order, self.free[order].pop_front()?)))?;
-        let first = (block.as_ptr() as usize - self.base) / PAGE_SIZE;
-        self.heads[first] = 0;
-        // SAFETY: the rest of the block was free and is not handed out.
-        unsafe { self.free(first + count..first + (1 << order)) };
-        Some(first)
+        Some(self.allocate_between(count, count)?.start)
     }
 
-    /// # Safety
-    /// The pages must be writable, unused, and not free already.
-    pub unsafe fn free(&mut self, mut pages: Range<usize>) {
+    /// Up to `most` pages from the smallest free block that has `least`.
+    pub fn allocate_between(&mut self, least: usize, most: usize) -> Option<Range<usize>> {
+        let smallest = least.next_power_of_two().ilog2() as usize;
+        let order = (smallest..ORDERS).find(|&order| self.lists[order] != NONE)?;
+        let first = self.lists[order] as usize;
+        self.unlink(first, order);
+        let end = first + most.min(1 << order);
+        self.free(end..first + (1 << order));
+        Some(first..end)
+    }
+
+    /// None of the pages may be free already.
+    pub fn free(&mut self, mut pages: Range<usize>) {
         while !pages.is_empty() {
             let order = pages.start.trailing_zeros().min(pages.len().ilog2()) as usize;
             let order = order.min(ORDERS - 1);
@@ -57,23 +60,28 @@ impl Buddy {
 
     fn merge(&mut self, mut first: usize, mut order: usize) {
         while order < ORDERS - 1 && self.heads.get(first ^ 1 << order) == Some(&(order as u8 + 1)) {
-            let buddy = first ^ 1 << order;
-            self.free[order].remove(self.block(buddy));
-            self.heads[buddy] = 0;
-            first = first.min(buddy);
+            self.unlink(first ^ 1 << order, order);
+            first &= !(1 << order);
             order += 1;
         }
-        let block = self.block(first);
-        // SAFETY: the block is free, so its memory is ours.
-        unsafe { block.as_ptr().write(Block(Links::new())) };
+        // It goes in front: what was freed last is the likeliest to be in a cache.
+        let next = core::mem::replace(&mut self.lists[order], first as u32);
         self.heads[first] = order as u8 + 1;
-        // What was freed last is the likeliest to be in a cache.
-        self.free[order].push_front(block);
+        self.links[first] = Links { previous: NONE, next };
+        if next != NONE {
+            self.links[next as usize].previous = first as u32;
+        }
     }
 
-    fn block(&self, page: usize) -> Ref<Block> {
-        // SAFETY: only called for free blocks, which only this allocator touches.
-        unsafe { Ref::from_raw((self.base + page * PAGE_SIZE) as *mut Block) }
-            .expect("no page is at 0")
+    fn unlink(&mut self, first: usize, order: usize) {
+        let Links { previous, next } = self.links[first];
+        self.heads[first] = 0;
+        match previous {
+            NONE => self.lists[order] = next,
+            _ => self.links[previous as usize].next = next,
+        }
+        if next != NONE {
+            self.links[next as usize].previous = previous;
+        }
     }
 }

@@ -4,16 +4,20 @@
 //! reclaimed. So memory is never let run out by surprise. When it gets low the core is
 //! interrupted to run the scavenger, and a reserve carries it until that can happen.
 
-use super::buddy::Buddy;
-use crate::machine::cpu::Interrupt;
-use crate::machine::paging::{self, Access, DIRECT_MAP, PAGE_SIZE, PageTables, TableFrames};
+use super::buddy::{Buddy, Links};
+use crate::machine::cpu::{self, Interrupt};
+use crate::machine::paging::{self, Access, PAGE_SIZE, PageTables, TableFrames};
 use crate::machine::pause::Paused;
 use crate::machine::{Pinned, Rank, SpinLock, context, crash};
 use bootloader_api::info::{MemoryRegion, MemoryRegionKind};
+use burrow_abi::MAX_CORES;
 use core::ops::Range;
+use core::slice;
 
 /// Frames that only the runtime may take.
 const RESERVE: usize = 256;
+/// The frames of one huge page.
+const RUN: usize = 512;
 /// Below this, memory is the firmware's, and cores start there.
 const LOW_MEMORY_END: usize = 1 << 20;
 
@@ -54,7 +58,10 @@ pub struct MemStats {
 
 /// The frame allocator. Counts are in frames.
 pub struct Frames {
-    buddy: Buddy,
+    buddy: Buddy<'static>,
+    /// Each core takes single frames from a run of its own. That is quick, and cores do not wait
+    /// for each other while a hypervisor backs new memory. These count as free.
+    runs: [Range<usize>; MAX_CORES],
     total: usize,
     free: usize,
     used: [usize; 3],
@@ -72,7 +79,8 @@ static MEMORY: SpinLock<Memory> = SpinLock::ranked(
     Rank::Memory,
     Memory {
         frames: Frames {
-            buddy: Buddy::new(DIRECT_MAP, &mut []),
+            buddy: Buddy::new(&mut [], &mut []),
+            runs: [const { 0..0 }; _],
             total: 0,
             free: 0,
             used: [0; 3],
@@ -99,27 +107,27 @@ pub fn init(regions: &[MemoryRegion]) -> usize {
     let high = || usable().map(|pages| pages.start.max(LOW_MEMORY_END / PAGE_SIZE)..pages.end);
 
     let page_count = usable().map(|pages| pages.end).max().unwrap_or(0);
-    let heads_size = page_count.div_ceil(PAGE_SIZE);
-    let heads_at = high().find(|pages| pages.len() > heads_size + RESERVE).map(|pages| pages.start);
+    let books_size = (page_count * (size_of::<Links>() + 1)).div_ceil(PAGE_SIZE);
+    let books_at = high().find(|pages| pages.len() > books_size + RESERVE).map(|pages| pages.start);
     let start_page = usable().flatten().find(|page| (1..0xa0).contains(page));
-    let (Some(heads_at), Some(start_page)) = (heads_at, start_page) else {
+    let (Some(books_at), Some(start_page)) = (books_at, start_page) else {
         crash::fatal!("out of memory: too little RAM to boot")
     };
     with(|memory| {
-        let heads = paging::direct(heads_at * PAGE_SIZE);
+        let links = paging::direct(books_at * PAGE_SIZE).cast::<Links>();
         let frames = &mut memory.frames;
-        // SAFETY: usable RAM is ours, and the pages of `heads` are left out of what is freed.
-        unsafe {
-            heads.write_bytes(0, page_count);
-            frames.buddy =
-                Buddy::new(DIRECT_MAP, core::slice::from_raw_parts_mut(heads, page_count));
-            for mut pages in high() {
-                if pages.start == heads_at {
-                    pages.start += heads_size;
-                }
-                frames.free += pages.len();
-                frames.buddy.free(pages);
+        // SAFETY: usable RAM is ours, any bytes make a `Links`, and these pages are never freed.
+        frames.buddy = unsafe {
+            let heads = slice::from_raw_parts_mut(links.add(page_count).cast(), page_count);
+            heads.fill(0);
+            Buddy::new(heads, slice::from_raw_parts_mut(links, page_count))
+        };
+        for mut pages in high() {
+            if pages.start == books_at {
+                pages.start += books_size;
             }
+            frames.free += pages.len();
+            frames.buddy.free(pages);
         }
         frames.total =
             usable().chain(of_kind(MemoryRegionKind::Bootloader)).map(|pages| pages.len()).sum();
@@ -138,7 +146,10 @@ impl Frames {
         if need == Need::CanWait && !self.can_spare(count) {
             return None;
         }
-        let first = self.buddy.allocate(count)?;
+        let first = self.take(count).or_else(|| {
+            self.runs.iter_mut().for_each(|run| self.buddy.free(core::mem::take(run)));
+            self.take(count)
+        })?;
         self.free -= count;
         self.used[purpose as usize] += count;
         if self.is_low() {
@@ -147,11 +158,22 @@ impl Frames {
         Some(first * PAGE_SIZE)
     }
 
+    #[inline]
+    fn take(&mut self, count: usize) -> Option<usize> {
+        if count > 1 {
+            return self.buddy.allocate(count);
+        }
+        let run = &mut self.runs[cpu::index()];
+        if Range::is_empty(run) {
+            *run = self.buddy.allocate_between(1, RUN)?;
+        }
+        run.next()
+    }
+
     /// # Safety
     /// The frames must have been allocated for `purpose`, and must not be used again.
     pub unsafe fn free(&mut self, physical: usize, count: usize, purpose: Use) {
-        // SAFETY: the caller's promise.
-        unsafe { self.buddy.free(physical / PAGE_SIZE..physical / PAGE_SIZE + count) };
+        self.buddy.free(physical / PAGE_SIZE..physical / PAGE_SIZE + count);
         self.free += count;
         self.used[purpose as usize] -= count;
         self.low_mark = self.low_mark.max(self.fair_low_mark());
@@ -253,7 +275,7 @@ pub unsafe fn is_mapped(address: usize) -> bool {
 
 /// Tries `allocate`, and again after the scavenger has run, if the caller can wait for that.
 pub fn or_reclaim<T>(mut allocate: impl FnMut(Need) -> Option<T>) -> Option<T> {
-    if crate::machine::cpu::pins() > 0 {
+    if cpu::pins() > 0 {
         return allocate(Need::Urgent);
     }
     allocate(Need::CanWait).or_else(|| {

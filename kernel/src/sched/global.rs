@@ -20,8 +20,10 @@ struct Global {
     len: AtomicUsize,
 }
 
-static GLOBAL: Global =
-    Global { queue: SpinLock::ranked(Rank::GlobalQueue, VecDeque::new()), len: AtomicUsize::new(0) };
+static GLOBAL: Global = Global {
+    queue: SpinLock::ranked(Rank::GlobalQueue, VecDeque::new()),
+    len: AtomicUsize::new(0),
+};
 
 #[inline(always)]
 fn change<R>(f: impl FnOnce(&mut VecDeque<G>) -> R) -> R {
@@ -55,7 +57,10 @@ pub fn push_batch(batch: impl Iterator<Item = G>) {
     change(|queue| {
         let old = queue.len();
         queue.extend(batch);
-        trace::emit_each(queue.range(old..), |g| Event::Enqueue { g: g.id(), queue: Queue::Global });
+        trace::emit_each(queue.range(old..), |g| Event::Enqueue {
+            g: g.id(),
+            queue: Queue::Global,
+        });
     });
 }
 
@@ -83,7 +88,9 @@ pub fn pop_batch(p: Held) -> Option<G> {
 pub fn shrink() {
     change(|queue| {
         let mut smaller = VecDeque::new();
-        if queue.capacity() > 4 * (queue.len() + QUEUE_CAPACITY) && smaller.try_reserve(queue.len()).is_ok() {
+        if queue.capacity() > 4 * (queue.len() + QUEUE_CAPACITY)
+            && smaller.try_reserve(queue.len()).is_ok()
+        {
             smaller.append(queue);
             *queue = smaller;
         }
@@ -96,5 +103,11 @@ pub fn shrink() {
 /// No other core may run while the result is in use.
 pub unsafe fn peek() -> impl Iterator<Item = G> {
     // SAFETY: the caller's promise.
-    GLOBAL.queue.try_lock().map(|_| unsafe { &*GLOBAL.queue.value() }).into_iter().flatten().copied()
+    GLOBAL
+        .queue
+        .try_lock()
+        .map(|_| unsafe { &*GLOBAL.queue.value() })
+        .into_iter()
+        .flatten()
+        .copied()
 }
