@@ -75,7 +75,7 @@ func run(name string, n int) {
 	case "http":
 		startNetwork()
 		must(http.ListenAndServe(":80", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			io.WriteString(w, "hello")
+			io.WriteString(w, "hello\n")
 		})))
 	default:
 		panic("no workload is called " + name)

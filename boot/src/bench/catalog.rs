@@ -123,7 +123,7 @@ pub const WORKLOADS: &[Workload] = &[
     scaling("disk", &[Burrow, Go, Tokio]),
     fixed("sleep_idle", Method::InGuest, &[Burrow, Go]),
     fixed("sleep_busy", Method::InGuest, &[Burrow, Go]),
-    fixed("http", Method::Http, &[Go]),
+    fixed("http", Method::Http, &[Burrow, Go]),
     fixed("boot", Method::Boot, &[Burrow, Go]),
     fixed("edit", Method::Edit, &[Burrow]),
     fixed("million", Method::Million, &[Burrow]),

@@ -22,7 +22,8 @@ use crate::{
 };
 
 const TIMEOUT: Duration = Duration::from_secs(20 * 60);
-const WRK_OPTIONS: [&str; 3] = ["-t1", "-c32", "-d5s"];
+/// wrk counts an answer as an error after 2 s by default, which a busy host can take.
+const WRK_OPTIONS: [&str; 4] = ["-t1", "-c32", "-d5s", "--timeout=10s"];
 pub const RATE_UNIT: &str = "req/s";
 
 /// One figure from one boot.
