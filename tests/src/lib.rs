@@ -13,6 +13,7 @@
 mod outcome;
 mod run;
 mod session;
+pub mod torture;
 
 use std::{
     path::{Path, PathBuf},

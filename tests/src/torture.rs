@@ -1,0 +1,83 @@
+//! Runs of the torture program, for the soak command and for its slice in the tests.
+
+use std::fmt;
+
+use tempfile::NamedTempFile;
+
+use crate::{Outcome, guest};
+
+const CORES: [usize; 6] = [1, 2, 3, 4, 8, 32];
+const PREEMPTION: [&str; 3] = ["slice=50", "asyncpreemptoff=1", ""];
+const DISK_BYTES: u64 = 1 << 20;
+
+/// One boot of the checked build. Its number is its seed, and picks all else: any 36
+/// in a row have every mix of cores, preemption and clock.
+#[derive(Clone, Copy)]
+pub struct Trial(pub u64);
+
+impl Trial {
+    /// Whether it runs on the virtual clock, and not on real threads.
+    pub fn is_repeatable(self) -> bool {
+        self.0.is_multiple_of(2)
+    }
+
+    fn cores(self) -> usize {
+        CORES[self.0 as usize / 2 % CORES.len()]
+    }
+
+    fn godebug(self) -> &'static str {
+        // The shift by the count of cores lets a short run of numbers see all three.
+        let step = self.0 as usize / 2;
+        PREEMPTION[(step + step / CORES.len()) % PREEMPTION.len()]
+    }
+
+    /// Tells the user how to run it again.
+    pub fn replay(self, rounds: u64) -> String {
+        let caveat = if self.is_repeatable() {
+            ""
+        } else {
+            " (real threads may need many tries)"
+        };
+        format!(
+            "To replay it{caveat}:\n    cargo run --bin soak -- --first {} --boots 1 --rounds {rounds}",
+            self.0
+        )
+    }
+
+    /// Boots it for `rounds` rounds, and with `extra` arguments for QEMU.
+    pub fn run(self, rounds: u64, extra: &[String]) -> Outcome {
+        let disk = NamedTempFile::new().unwrap();
+        disk.as_file().set_len(DISK_BYTES).unwrap();
+        let run = guest("torture")
+            .args([self.0, rounds])
+            .checked()
+            .cpus(self.cores())
+            .memory("256M")
+            .env("GODEBUG", self.godebug())
+            .disk(&disk)
+            .qemu_args(extra.iter().map(String::as_str));
+        if self.is_repeatable() {
+            run.seed(self.0)
+        } else {
+            run
+        }
+        .run()
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let clock = if self.is_repeatable() {
+            "virtual clock"
+        } else {
+            "real threads"
+        };
+        write!(
+            f,
+            "trial {} (--cpus {}, GODEBUG={}, {clock})",
+            self.0,
+            self.cores(),
+            self.godebug()
+        )
+    }
+}
