@@ -16,6 +16,7 @@ pub mod crash;
 pub mod entropy;
 pub mod entry;
 pub mod ioapic;
+mod landing;
 pub mod lock;
 pub mod paging;
 pub mod pause;

@@ -4,12 +4,13 @@ use super::support::*;
 use alloc::vec::Vec;
 use burrow::runtime::{gc, mem_stats, stats};
 use burrow::time::sleep;
-use burrow::{Builder, println};
+use burrow::{Builder, defer, println, recover};
 use core::arch::x86_64::{__cpuid, _fxsave64};
+use core::hint::black_box;
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-checks![all_survive_preemption_and_page_faults];
+checks![all_survive_preemption_and_page_faults, unwinding_survives_preemption];
 
 const HOLDERS: usize = 16;
 const PAGES: usize = 32;
@@ -178,4 +179,22 @@ fn all_survive_preemption_and_page_faults() {
     }
     GATE.store(&raw const gate_open as usize, SeqCst);
     holders.into_iter().for_each(|holder| holder.join());
+}
+
+/// The unwinder's jump to a destructor is a few instructions long. Only the virtual clock, with a
+/// slice of microseconds, is sure to interrupt it.
+fn unwinding_survives_preemption() {
+    #[inline(never)]
+    fn fall(depth: usize, unwound: &AtomicUsize) {
+        defer! { assert_eq!(unwound.fetch_add(1, SeqCst), black_box(depth)) }
+        match depth {
+            0 => panic!("the bottom"),
+            _ => fall(depth - 1, unwound),
+        }
+    }
+    for round in 0..200 {
+        let (depth, unwound) = (round % 7, AtomicUsize::new(0));
+        assert_eq!(recover(|| fall(depth, &unwound)).unwrap_err().message(), "the bottom");
+        assert_eq!(unwound.into_inner(), depth + 1);
+    }
 }

@@ -64,6 +64,12 @@ fn registers() {
 }
 
 #[test]
+fn registers_with_interrupts_at_any_instruction() {
+    let run = checks(["registers"]).cpus(1).seed(1);
+    run.env("GODEBUG", "slice=3").run().succeeds();
+}
+
+#[test]
 fn memory_under_constant_preemption() {
     checks(["stacks", "heap"])
         .cpus(2)
