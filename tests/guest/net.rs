@@ -15,6 +15,7 @@ const MOMENT: Duration = Duration::from_millis(20);
 fn main() -> io::Result<()> {
     match env::args().nth(1).unwrap().as_str() {
         "loopback" => loopback(),
+        "patience" => patience(),
         "echo" => echo(),
         "echo-while-busy" => {
             for _ in 0..runtime::gomaxprocs(0) {
@@ -207,6 +208,32 @@ fn datagrams() -> io::Result<()> {
     assert_eq!((one.recv(&mut buffer[..3])?, &buffer[..3]), (3, &b"fri"[..]));
     one.set_read_timeout(Some(MOMENT))?;
     fails(one.recv(&mut buffer), TimedOut);
+    Ok(())
+}
+
+/// Takes hours, and so runs on the virtual clock. Prints some of its random ports.
+fn patience() -> io::Result<()> {
+    const HOUR: Duration = Duration::from_secs(3600);
+    let (idle, stalled, abandoned) = (pair()?, pair()?, pair()?);
+    println!("{:?}", [&idle, &stalled, &abandoned].map(|pair| pair.0.local_addr()));
+    let writer = go(move || (&stalled.0).write_all(&pattern(1 << 20)));
+    drop(abandoned.0);
+    sleep(HOUR);
+
+    (&idle.0).write_all(b"still here")?;
+    assert_eq!((&idle.1).read(&mut [0; 20])?, 10);
+    assert!(all_of(&stalled.1)? == pattern(1 << 20));
+    writer.join()?;
+    // The dropped end did not wait for ever for this one to close.
+    fails((&abandoned.1).write(b"x"), ConnectionReset);
+
+    // What a closed connection had received stays until it is read.
+    idle.0.shutdown(Shutdown::Write)?;
+    sleep(MOMENT);
+    (&idle.1).write_all(b"unread")?;
+    drop(idle.1);
+    sleep(HOUR);
+    assert_eq!(all_of(&idle.0)?, b"unread");
     Ok(())
 }
 

@@ -105,9 +105,11 @@ pub(super) fn try_each<T>(
 }
 
 /// As on Unix, 0.0.0.0 as a peer is this machine. So a listener's own address can be connected to.
-pub(super) fn as_peer(mut address: SocketAddrV4) -> SocketAddrV4 {
-    if address.ip().is_unspecified() {
+pub(super) fn as_peer(mut address: SocketAddrV4) -> Result<SocketAddrV4> {
+    if address.port() == 0 {
+        return Err(Error::new(ErrorKind::InvalidInput, "nothing can listen on port 0"));
+    } else if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST);
     }
-    address
+    Ok(address)
 }

@@ -17,7 +17,10 @@
 //   tcp, udp, address   what programs call
 //   dns                 names, on top of udp
 //   poller              starts the network, and takes each packet to its socket
-//   connection, inbox   one socket's state, and the goroutines parked on it
+//   linger              the wait at exit for what is still unsent
+//   handshake           how a connection begins
+//   connection, control how it goes on, and its state
+//   inbox               parking on a socket
 //   ports               which socket has which port
 //   dhcp, link          this machine's address; Ethernet, ARP and loopback
 //   glue                smoltcp's idea of a device and of time
@@ -27,10 +30,13 @@
 
 mod address;
 mod connection;
+mod control;
 mod dhcp;
 mod dns;
 mod glue;
+mod handshake;
 mod inbox;
+mod linger;
 mod link;
 mod poller;
 mod ports;

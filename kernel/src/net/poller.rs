@@ -4,25 +4,26 @@
 //! sysmon takes each packet to its socket and readies whoever waits there. That needs no P, so it
 //! goes on while every P is stuck in a loop.
 
-use super::connection::{self, Connection};
 use super::dhcp::{self, Dhcp};
 use super::glue::{self, Reminder, Wire};
+use super::handshake;
 use super::inbox;
+use super::linger::linger;
 use super::link::{self, Lease, Link};
 use super::ports::{Bindings, Ends, Ports};
 use crate::drivers::Lazy;
 use crate::drivers::ethernet::{self, Card, Receiver};
 use crate::io::{Error, ErrorKind, Result};
 use crate::machine::clock::{self, MILLISECOND, Nanos, SECOND};
-use crate::machine::console::note;
 use crate::machine::entropy::Entropy;
 use crate::machine::{Pinned, SpinLock};
+use crate::sched::devices;
 use crate::sched::timers::Timer;
-use crate::sched::{devices, park};
 use crate::{env, time};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::net::{Ipv4Addr, SocketAddrV4};
+use core::sync::atomic::AtomicBool;
 use smoltcp::iface::SocketSet;
 use smoltcp::phy::ChecksumCapabilities;
 use smoltcp::wire::{
@@ -38,6 +39,8 @@ const DHCP_PATIENCE: time::Duration = time::Duration::from_secs(30);
 pub struct Network {
     pub link: SpinLock<Link>,
     pub ports: SpinLock<Ports>,
+    /// Streams take no more bytes, so that those they have can drain.
+    pub is_exiting: AtomicBool,
     dhcp: SpinLock<Dhcp>,
     /// Holding it keeps packets in order. The timer ends a rest.
     receiver: SpinLock<(Receiver, Timer)>,
@@ -98,10 +101,10 @@ impl Network {
         let mut rested = Timer::new(move || Pinned::new().raise(interrupt));
         // The handler ignores what arrives before this function has returned.
         rested.start(clock::now() + SECOND);
-        devices::drain_with(|| if_started(Self::drain));
+        devices::drain_with(|| if_started(linger));
         let (ports, receiver) =
             (SpinLock::new(Ports::default()), SpinLock::new((receiver, rested)));
-        Ok(Self { link, ports, dhcp, receiver, randomness })
+        Ok(Self { link, ports, is_exiting: AtomicBool::new(false), dhcp, receiver, randomness })
     }
 
     /// A number that a peer cannot predict, except under `--seed`.
@@ -197,7 +200,7 @@ impl Network {
                 }
                 let listener = self.ports.lock().listeners.find(ends.local);
                 if let Some(backlog) = listener.filter(|_| segment.syn() && !segment.ack()) {
-                    return connection::answer(self, backlog, ends, bytes);
+                    return handshake::answer(self, backlog, ends, bytes);
                 }
             }
             IpProtocol::Udp => {
@@ -219,32 +222,6 @@ impl Network {
         let wire = &mut Wire::packets(&self.link, from).carrying(packet);
         let none = &mut SocketSet::new(Vec::new());
         glue::ip_interface(wire, to, 0).poll_ingress_single(glue::now(), wire, none);
-    }
-
-    /// An operating system goes on sending after a program has ended. Nothing would here, so the
-    /// exit waits for as long as less and less is left.
-    fn drain(&self) {
-        const DATA_PATIENCE: Nanos = 10 * SECOND;
-        const GOODBYE_PATIENCE: Nanos = SECOND;
-        let (mut least, mut since) = ((usize::MAX, 0), 0);
-        loop {
-            let all: Vec<Arc<Connection>> =
-                self.ports.lock().connections.values().cloned().collect();
-            let unsent = all.iter().map(|connection| connection.unacknowledged()).sum();
-            let closing = all.iter().filter(|connection| connection.is_orphan()).count();
-            let (left, now) = ((unsent, closing + self.link.lock().backlog()), clock::now());
-            if left < least {
-                (least, since) = (left, now);
-            }
-            let patience = if unsent > 0 { DATA_PATIENCE } else { GOODBYE_PATIENCE };
-            if left == (0, 0) || now - since > patience {
-                if unsent > 0 {
-                    note!("net: exiting with {unsent} bytes that a peer has not acknowledged");
-                }
-                return;
-            }
-            park::sleep_until(now + MILLISECOND);
-        }
     }
 }
 

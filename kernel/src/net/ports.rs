@@ -1,6 +1,7 @@
 //! Which socket a packet is for. smoltcp would try every socket in turn.
 
-use super::connection::{Backlog, Connection};
+use super::connection::Connection;
+use super::handshake::Backlog;
 use super::udp::Mailbox;
 use crate::io::{Error, ErrorKind, Result};
 use alloc::collections::BTreeMap;

@@ -1,7 +1,9 @@
 //! TCP as programs see it.
 
 use super::address::{self, ToSocketAddrs};
-use super::connection::{self, Backlog, Connection, Direction};
+use super::connection::Connection;
+use super::control::Direction;
+use super::handshake::{self, Backlog};
 use super::inbox::Timeout;
 use super::poller::{self, Network};
 use crate::io::{self, Error, Read, Result, Write};
@@ -117,7 +119,7 @@ impl TcpStream {
     fn open(address: impl ToSocketAddrs, timeout: &Timeout) -> Result<Self> {
         address::try_each("connect to", address, |peer| {
             let deadline = timeout.deadline();
-            connection::open(poller::start()?, address::as_peer(peer), deadline).map(Self::new)
+            handshake::open(poller::start()?, address::as_peer(peer)?, deadline).map(Self::new)
         })
     }
 
@@ -202,8 +204,7 @@ impl TcpStream {
     }
 
     fn send(&self, bytes: &[u8]) -> Result<usize> {
-        let deadline = self.0.write_timeout.deadline();
-        self.0.connection.wait(Direction::Write, deadline, |tcp| tcp.write(bytes))
+        self.0.connection.write(bytes, self.0.write_timeout.deadline())
     }
 }
 

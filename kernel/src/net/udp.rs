@@ -72,7 +72,7 @@ impl UdpSocket {
 
     /// Sends one datagram, and returns its length. It waits only while the device is full.
     pub fn send_to(&self, bytes: &[u8], address: impl ToSocketAddrs) -> Result<usize> {
-        address::try_each("send to", address, |peer| self.0.send(bytes, address::as_peer(peer)))
+        address::try_each("send to", address, |peer| self.0.send(bytes, address::as_peer(peer)?))
     }
 
     /// Waits for a datagram, and returns its length and its sender. As in std, what does not fit in
@@ -87,7 +87,7 @@ impl UdpSocket {
     /// Sets the peer for [`Self::send`]. From now on, datagrams from others are dropped.
     pub fn connect(&self, address: impl ToSocketAddrs) -> Result<()> {
         address::try_each("connect to", address, |peer| {
-            *self.0.mailbox.peer.lock() = Some(address::as_peer(peer));
+            *self.0.mailbox.peer.lock() = Some(address::as_peer(peer)?);
             Ok(())
         })
     }
@@ -146,8 +146,6 @@ impl Bound {
         let (lease, own, to) = (self.network.lease()?, *self.address.ip(), *peer.ip());
         if bytes.len() > MAX_DATAGRAM {
             return invalid(format!("a datagram holds {MAX_DATAGRAM} bytes, not {}", bytes.len()));
-        } else if peer.port() == 0 {
-            return invalid("nothing can listen on port 0".into());
         } else if own.is_loopback() && !lease.is_own(to) {
             return invalid(format!("a socket on {own} reaches only this machine"));
         }

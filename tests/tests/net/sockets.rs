@@ -34,6 +34,17 @@ fn sockets_behave_like_stds() {
 }
 
 #[test]
+fn live_connections_outlast_an_hour_and_a_seed_fixes_their_ports() {
+    let ports = |seed| {
+        let run = published(check("patience").cpus(2).seed(seed), free_port());
+        run.run().succeeds().stderr_is("").stdout.clone()
+    };
+    let [first, again, other] = [1, 1, 2].map(ports);
+    assert_eq!(first, again);
+    assert_ne!(first, other);
+}
+
+#[test]
 fn sixty_four_mib_are_echoed_intact() {
     let server = Server::start(check("echo").cpus(2));
     let (stream, bytes) = (server.connect(), pattern(64 << 20));
