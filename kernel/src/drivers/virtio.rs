@@ -76,7 +76,8 @@ impl Setup {
             return Err(unusable("it needs features that Burrow lacks"));
         }
 
-        let table = pci::enable_messages(function).ok_or_else(|| unusable("it has no MSI-X"))?;
+        let table = pci::enable_messages(function)
+            .ok_or_else(|| unusable("it has no MSI-X: attach it with QEMU's -device"))?;
         let (_, common) = structure(function, VIRTIO_PCI_CAP_COMMON_CFG)?;
         // SAFETY: both are this device's registers, and a table has at least one entry.
         let common = unsafe {
