@@ -1,6 +1,7 @@
 //! Running the `#[burrow::init]` functions.
 
 use crate::machine::crash::fatal;
+use crate::machine::entry::section;
 use alloc::vec::Vec;
 use core::any::{Any, TypeId};
 
@@ -22,22 +23,6 @@ pub struct Init {
 #[unsafe(link_section = "burrow_init")]
 static NONE: [Init; 0] = [];
 
-fn registered() -> &'static [Init] {
-    unsafe extern "Rust" {
-        static __start_burrow_init: [Init; 0];
-        static __stop_burrow_init: [Init; 0];
-    }
-    let (start, stop) =
-        ((&raw const __start_burrow_init).addr(), (&raw const __stop_burrow_init).addr());
-    // SAFETY: the linker gathers the section between these two names, and it holds only `Init`s.
-    unsafe {
-        core::slice::from_raw_parts(
-            core::ptr::with_exposed_provenance(start),
-            (stop - start) / size_of::<Init>(),
-        )
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
     New,
@@ -48,7 +33,9 @@ enum Mark {
 /// Runs them by module path and then by line, but each after those that it names. The order is
 /// settled before any runs, so a mistake in it is reported first.
 pub fn run_all() {
-    let mut inits: Vec<_> = registered().iter().map(|init| (init, Mark::New)).collect();
+    // SAFETY: only the attribute puts anything in the section.
+    let registered = unsafe { section!(burrow_init, Init) };
+    let mut inits: Vec<_> = registered.iter().map(|init| (init, Mark::New)).collect();
     inits.sort_by_key(|(init, _)| (init.module, init.line, init.name));
     let mut order = Vec::new();
     (0..inits.len()).for_each(|index| place(&mut inits, index, &mut order));
