@@ -234,7 +234,7 @@ impl<T> Channel<T> {
         let mut state = channel.state.lock();
         if let Attempt::Finished(partner) = state.attempt(&channel.hints, direction, slot) {
             drop(state);
-            partner.map(park::ready);
+            partner.into_iter().for_each(park::ready);
             return true;
         }
         let Some(deadline) = patience.deadline() else { return false };

@@ -128,7 +128,7 @@ impl<T> Selectable for Operation<'_, T> {
             .lock()
             .attempt(&channel.hints, self.direction, unsafe { &mut *self.slot.get() });
         let Attempt::Finished(partner) = attempt else { return false };
-        partner.map(park::ready);
+        partner.into_iter().for_each(park::ready);
         true
     }
 
@@ -231,6 +231,10 @@ fn draw(cases: &mut [Case], candidates: usize) -> Option<usize> {
 fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
     // Everyone locks in the order of addresses, so two selects cannot deadlock.
     cases.sort_unstable_by_key(Case::channel);
+    // Of several cases on one channel, a partner will take the first to join its line.
+    for same in cases.chunk_by_mut(|a, b| a.channel() == b.channel()) {
+        (1..same.len()).for_each(|last| same.swap(last, random::below(&Pinned::new(), last + 1)));
+    }
     let locks = || {
         cases
             .chunk_by(|a, b| a.channel() == b.channel())

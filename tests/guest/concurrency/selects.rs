@@ -116,18 +116,21 @@ fn select_fairness() {
     assert_eq!(a.1.len() + b.1.len(), 10_000);
 }
 
-/// Go: `TestPseudoRandomSend`. Unbuffered, the choice is often made while the select waits.
+/// Go: `TestPseudoRandomSend`. Unbuffered, a receiver that only polls makes each select wait.
 fn pseudo_random_send() {
     for capacity in [0, 100] {
         let (tx, rx) = chan::bounded(capacity);
-        let receiver = go(move || rx.iter().inspect(|_| burrow::runtime::gosched()).sum::<u32>());
+        let poll = move || {
+            burrow::runtime::gosched();
+            rx.try_recv().ok()
+        };
+        let receiver = go(move || core::iter::repeat_with(poll).flatten().take(100).sum::<u32>());
         for _ in 0..100 {
             select! {
                 send(tx, 1) -> sent => sent.unwrap(),
                 send(tx, 0) -> sent => sent.unwrap(),
             }
         }
-        drop(tx);
         let ones = receiver.join();
         assert!((11..90).contains(&ones), "one case was chosen {ones} times in 100");
     }
