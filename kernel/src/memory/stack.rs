@@ -176,12 +176,11 @@ pub fn handle_fault(fault: PageFault) -> bool {
         });
     }
     let wanted = limit_pages.min(needed + MAX_PAGES_AHEAD.min(needed / 4));
-    frames::with(|memory| {
+    let grown = frames::with(|memory| {
         let ahead = memory.frames.can_spare(2 * MAX_PAGES_AHEAD);
         stack.grow(memory, if ahead { wanted.max(needed) } else { needed })
-    })
-    .then_some(true)
-    .unwrap_or_else(|| out_of_memory())
+    });
+    if grown { true } else { out_of_memory() }
 }
 
 /// Reads any memory for a report, frozen stacks too, and never faults.

@@ -17,6 +17,9 @@ use core::cell::Cell;
 /// A timer or a device may cut a slice short, but never to less than this.
 const SHORTEST_SLICE: Nanos = MILLISECOND;
 
+/// How many goroutines events may add to a ring between two of its visits to the global queue.
+const EVENTS_AHEAD_OF_GLOBAL: usize = 64;
+
 /// A P's time slice.
 pub struct Slice {
     began: Cell<Nanos>,
@@ -137,7 +140,13 @@ pub(super) fn enqueue_from_event(p: Held, g: G) {
             return p.push_next(g);
         }
     }
-    p.push_back(g);
+    // A storm of events would keep the ring from ever running dry, and leave the global queue
+    // only its turn on every 61st tick.
+    if p.count_event() > EVENTS_AHEAD_OF_GLOBAL && global::len() > 0 {
+        global::push(g);
+    } else {
+        p.push_back(g);
+    }
 }
 
 /// Gives the calling goroutine a whole slice.

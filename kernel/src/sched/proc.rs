@@ -36,10 +36,12 @@ pub struct Proc {
 
     // For the M that holds it.
     is_held: Cell<bool>,
+    /// The goroutines that timers and devices have woken here since the ring was last empty.
+    events: Cell<usize>,
     slice: Slice,
 }
 
-// SAFETY: only the M that holds a P, or is taking or leaving it, touches the last two fields.
+// SAFETY: only the M that holds a P, or is taking or leaving it, touches the last three fields.
 unsafe impl Sync for Proc {}
 
 /// A P is never freed. One that `gomaxprocs` removes keeps its timers, which still fire.
@@ -64,6 +66,7 @@ pub(super) fn set_count(count: usize) {
                 ticks: Counter::new(),
                 calls: Counter::new(),
                 is_held: Cell::new(false),
+                events: Cell::new(0),
                 slice: Slice::new(),
             })
         });
@@ -135,6 +138,17 @@ impl<'a> Held<'a> {
     pub fn local(self) -> runq::Owner<'a, Goroutine, QUEUE_CAPACITY> {
         // SAFETY: one M holds a P, and the pin keeps it held.
         unsafe { self.proc.queue.owner() }
+    }
+
+    /// Counts one more goroutine woken by an event, and returns the count.
+    pub fn count_event(self) -> usize {
+        self.events.update(|count| count + 1);
+        self.events.get()
+    }
+
+    #[inline(always)]
+    pub fn ring_ran_dry(self) {
+        self.events.set(0);
     }
 
     /// Makes `g` the next to run here. The one that was goes to the back of the ring.

@@ -60,6 +60,7 @@ fn find_runnable(p: Held, m: M, now: &mut Nanos) -> Option<(G, Source)> {
     if let Some(g) = p.local().pop() {
         return Some((g, Source::Local));
     }
+    p.ring_ran_dry();
     if let Some(g) = global::pop_batch(p) {
         return Some((g, Source::GlobalBatch));
     }
