@@ -35,7 +35,7 @@
 //! - **The common case pays for nothing else.** Hand-off, resizing and the scavenger add no
 //!   locked instruction to a switch.
 #![no_std]
-#![feature(alloc_error_handler, link_arg_attribute, never_type, panic_can_unwind)]
+#![feature(alloc_error_handler, link_arg_attribute, never_type, panic_can_unwind, rust_cold_cc)]
 
 extern crate alloc;
 

@@ -36,8 +36,14 @@ pub fn end() {
 #[inline(always)]
 pub(super) fn emit<'a>(event: impl FnOnce() -> Event<'a>) {
     if tracepoint::is_enabled() {
-        record(&event());
+        record_made(event);
     }
+}
+
+/// It saves the caller's registers itself, so that a caller keeps nothing on its stack for it.
+#[inline(never)]
+extern "rust-cold" fn record_made<'a>(event: impl FnOnce() -> Event<'a>) {
+    record(&event());
 }
 
 /// Records an event for each item.
