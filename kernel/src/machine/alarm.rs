@@ -3,8 +3,8 @@
 //! The alarm only ever moves earlier, since setting the hardware is slow and most deadlines
 //! vanish before they are due. When it goes off, whoever still has a deadline asks again.
 
-use super::clock::{self, NEVER, Nanos};
-use super::cpu::per_core;
+use super::clock::{self, MICROSECOND, NEVER, Nanos};
+use super::cpu::{Interrupt, per_core};
 use super::{PerCore, Pinned, apic};
 use core::cell::Cell;
 
@@ -28,4 +28,38 @@ fn set(pin: &Pinned, deadline: Nanos) {
 /// Notes that the alarm has gone off, and so forgets every deadline.
 pub fn went_off(pin: &Pinned) {
     SET_FOR.get(pin).set(NEVER);
+}
+
+/// How long a halted core takes to wake, about four times out of five.
+static WAKE_TIME: PerCore<Cell<Nanos>> = per_core!(Cell::new(0));
+/// This bounds the spinning that a late wake-up can teach.
+const MAX_WAKE_TIME: Nanos = 150 * MICROSECOND;
+
+/// Halts until an interrupt is pending, which is by `deadline` at the latest.
+///
+/// Leaving a halt takes tens of microseconds, from a deep sleep state or under a hypervisor. So
+/// the alarm is set that much early, and the core spins for whatever is left.
+pub fn halt(pin: &Pinned, deadline: Nanos) {
+    let wake_time = WAKE_TIME.get(pin);
+    let early = if deadline == NEVER { NEVER } else { deadline.saturating_sub(wake_time.get()) };
+    let halted_at = clock::now();
+    if halted_at < early {
+        no_later_than(pin, early);
+        pin.halt_until(|| pin.has_pending());
+    }
+    let now = clock::now();
+    if now < early {
+        return;
+    }
+    if halted_at < early {
+        // Up by four steps and down by one: it settles where one wake-up in five is late.
+        wake_time.update(|time| match now > deadline + MICROSECOND {
+            true => MAX_WAKE_TIME.min(time + 8 * MICROSECOND),
+            false => time.saturating_sub(2 * MICROSECOND),
+        });
+    }
+    clock::spin_until(deadline.saturating_sub(now), || {
+        pin.pending().has_other_than(Interrupt::Alarm)
+    });
+    pin.raise(Interrupt::Alarm);
 }

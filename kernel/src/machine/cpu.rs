@@ -147,6 +147,10 @@ impl Pending {
     pub fn has(self, interrupt: Interrupt) -> bool {
         self.0 & 1 << interrupt.number() != 0
     }
+
+    pub fn has_other_than(self, interrupt: Interrupt) -> bool {
+        self.0 & !(1 << interrupt.number()) != 0
+    }
 }
 
 /// While this lives, the caller stays on its core and no interrupt is served there. Go: `m.locks`.
@@ -189,6 +193,10 @@ impl Pinned {
     #[inline]
     pub fn has_pending(&self) -> bool {
         read::<PINS>() as u32 & NOTHING_PENDING == 0
+    }
+
+    pub fn pending(&self) -> Pending {
+        Pending(self.core().pending.load(Relaxed))
     }
 
     /// Empties the pending set.

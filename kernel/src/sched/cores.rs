@@ -140,8 +140,8 @@ fn next_thread(pin: &Pinned) -> Resume {
         }
         drop(cores);
 
-        alarm::no_later_than(pin, timers::next_watched());
-        pause::away(pin, || pin.halt_until(|| pin.has_pending()));
+        let deadline = timers::next_watched();
+        pause::away(pin, || alarm::halt(pin, deadline));
         CORES.lock().idle &= !me;
         sysmon::serve(pin);
     }

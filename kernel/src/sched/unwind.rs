@@ -125,10 +125,10 @@ fn panic(info: &PanicInfo) -> ! {
 fn doom(g: G, panic: Panic) {
     let here = Frame::here();
     let live = here.fp..g.stack.get().map_or(0, |stack| stack.top());
-    // SAFETY: the word is in the live part of this goroutine's own stack.
     let read = |address: usize| {
-        (live.contains(&address) && address.is_multiple_of(8))
-            .then(|| unsafe { *(address as *const usize) })
+        let is_live = live.contains(&address) && address.is_multiple_of(8);
+        // SAFETY: the word is in the live part of this goroutine's own stack.
+        is_live.then(|| unsafe { *(address as *const usize) })
     };
     let doom = Doom {
         panic,
