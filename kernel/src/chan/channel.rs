@@ -80,7 +80,7 @@ impl Hints {
     }
 
     #[inline(always)]
-    pub fn set(&self, direction: Direction, may_be_ready: bool) {
+    fn set(&self, direction: Direction, may_be_ready: bool) {
         self.0[direction as usize].store(may_be_ready, Relaxed);
     }
 }
@@ -112,11 +112,16 @@ impl<T> State<T> {
             Direction::Send => self.send(slot),
             Direction::Receive => self.receive(slot),
         };
-        // The clock makes a timer's channel ready without anyone being told.
-        if matches!(attempt, Attempt::MustWait) && self.ticks.is_none() {
-            hints.set(direction, false);
+        if matches!(attempt, Attempt::MustWait) {
+            self.hint(hints, direction, false);
         }
         attempt
+    }
+
+    #[inline(always)]
+    pub fn hint(&self, hints: &Hints, direction: Direction, may_be_ready: bool) {
+        // The clock makes a timer's channel ready without anyone being told.
+        hints.set(direction, may_be_ready || self.ticks.is_some());
     }
 
     /// Go: `chansend`.

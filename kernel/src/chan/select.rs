@@ -98,9 +98,9 @@ impl<'a, T> Operation<'a, T> {
     /// # Safety
     /// The caller must hold the channel's lock, and have no other reference to its state.
     #[expect(clippy::mut_from_ref)]
-    unsafe fn locked_state(&self) -> Option<&mut State<T>> {
+    unsafe fn locked(&self) -> Option<(&mut State<T>, &Hints)> {
         // SAFETY: the caller's promise.
-        self.channel.map(|channel| unsafe { &mut *channel.state.value() })
+        self.channel.map(|channel| (unsafe { &mut *channel.state.value() }, &channel.hints))
     }
 }
 
@@ -109,9 +109,11 @@ trait Selectable {
     /// Does the operation if it needs no wait.
     fn attempt(&self) -> bool;
     fn lock(&self) -> Option<&RawLock>;
+    /// Whether it may be ready. This corrects the channel's hint too.
+    ///
     /// # Safety
     /// The caller must hold the lock.
-    unsafe fn may_be_ready(&self) -> bool;
+    unsafe fn check(&self) -> bool;
     /// # Safety
     /// The caller must hold the lock, and must call `leave` before the operation moves.
     unsafe fn join(&self, waker: Waker);
@@ -136,20 +138,22 @@ impl<T> Selectable for Operation<'_, T> {
         Some(self.channel?.state.raw())
     }
 
-    unsafe fn may_be_ready(&self) -> bool {
+    unsafe fn check(&self) -> bool {
         // SAFETY: the caller holds the lock.
-        unsafe { self.locked_state() }.is_some_and(|state| state.may_be_ready(self.direction))
+        let Some((state, hints)) = (unsafe { self.locked() }) else { return false };
+        let may_be_ready = state.may_be_ready(self.direction);
+        state.hint(hints, self.direction, may_be_ready);
+        may_be_ready
     }
 
     unsafe fn join(&self, waker: Waker) {
+        // SAFETY: the caller holds the lock.
+        let Some((state, hints)) = (unsafe { self.locked() }) else { return };
         self.waiter.note.0.set(self.slot.get());
-        // SAFETY: the caller holds the lock, and will take the waiter out again.
-        unsafe {
-            if let Some(state) = self.locked_state() {
-                state.queue(self.direction).push(&self.waiter, waker, End::Back);
-                state.watch_clock(false);
-            }
-        }
+        // SAFETY: the caller will take the waiter out again.
+        unsafe { state.queue(self.direction).push(&self.waiter, waker, End::Back) };
+        state.hint(hints, self.direction.opposite(), true);
+        state.watch_clock(false);
     }
 
     fn leave(&self) -> bool {
@@ -191,22 +195,16 @@ impl<'a> Case<'a> {
     fn channel(&self) -> Option<*const Hints> {
         self.hints.map(ptr::from_ref)
     }
-
-    fn hint(&self, direction: Direction) {
-        self.hints.inspect(|hints| hints.set(direction, true));
-    }
 }
 
 /// Does exactly one of the cases and returns its number, unless `patience` runs out.
 #[inline(always)]
 pub fn select(cases: &mut [Case], patience: Patience) -> Option<usize> {
+    for case in cases.iter_mut() {
+        case.is_candidate = case.hints.is_some_and(|hints| hints.get(case.direction));
+    }
     loop {
-        let mut candidates = 0;
-        for case in cases.iter_mut() {
-            case.is_candidate = case.hints.is_some_and(|hints| hints.get(case.direction));
-            candidates += usize::from(case.is_candidate);
-        }
-        if let Some(number) = draw(cases, candidates) {
+        if let Some(number) = draw(cases) {
             return Some(number);
         }
         if let Some(outcome) = wait(cases, patience) {
@@ -215,10 +213,13 @@ pub fn select(cases: &mut [Case], patience: Patience) -> Option<usize> {
     }
 }
 
-/// Tries the candidates in random order. Every ready case is one, so each is as likely to win.
+/// Tries a few candidates in random order. Every ready case is one, so each is as likely to win.
 #[inline(always)]
-fn draw(cases: &mut [Case], candidates: usize) -> Option<usize> {
-    (1..=candidates).rev().find_map(|left| {
+fn draw(cases: &mut [Case]) -> Option<usize> {
+    /// Each draw walks the cases, so after so many misses it is cheaper to look at all at once.
+    const DRAWS: usize = 8;
+    let candidates = cases.iter().filter(|case| case.is_candidate).count();
+    (1..=candidates).rev().take(DRAWS).find_map(|left| {
         let drawn = if left == 1 { 0 } else { random::below(&Pinned::new(), left) };
         let case = cases.iter_mut().filter(|case| case.is_candidate).nth(drawn)?;
         case.is_candidate = false;
@@ -226,7 +227,12 @@ fn draw(cases: &mut [Case], candidates: usize) -> Option<usize> {
     })
 }
 
-/// Returns `None` if a case has become ready, so that they must be tried again.
+/// The lock of each channel once, for cases that are sorted by channel.
+fn locks<'a>(cases: &'a [Case]) -> impl Iterator<Item = &'a RawLock> {
+    cases.chunk_by(|a, b| a.channel() == b.channel()).filter_map(|same| same[0].operation.lock())
+}
+
+/// Returns `None` if some cases are ready after all. They are the candidates then.
 #[inline(never)]
 fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
     // Everyone locks in the order of addresses, so two selects cannot deadlock.
@@ -235,27 +241,19 @@ fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
     for same in cases.chunk_by_mut(|a, b| a.channel() == b.channel()) {
         (1..same.len()).for_each(|last| same.swap(last, random::below(&Pinned::new(), last + 1)));
     }
-    let locks = || {
-        cases
-            .chunk_by(|a, b| a.channel() == b.channel())
-            .filter_map(|same| same[0].operation.lock())
-    };
     let deadline = patience.deadline();
     let pin = Pinned::new();
-    locks().for_each(|lock| lock.acquire(&pin));
+    locks(cases).for_each(|lock| lock.acquire(&pin));
     // SAFETY: all the locks are held, until they are released here. Every case that joins a
     // line leaves it below, and nothing in between unwinds.
     let is_ready = unsafe {
-        let ready = cases.iter().filter(|case| case.operation.may_be_ready());
-        let is_ready = ready.inspect(|case| case.hint(case.direction)).count() > 0;
+        cases.iter_mut().for_each(|case| case.is_candidate = case.operation.check());
+        let is_ready = cases.iter().any(|case| case.is_candidate);
         if !is_ready && deadline.is_some() {
             let waker = Waker::contested();
-            for case in cases.iter() {
-                case.operation.join(waker);
-                case.hint(case.direction.opposite());
-            }
+            cases.iter().for_each(|case| case.operation.join(waker));
         }
-        locks().for_each(|lock| lock.release());
+        locks(cases).for_each(|lock| lock.release());
         is_ready
     };
     if is_ready {
