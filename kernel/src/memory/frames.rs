@@ -183,6 +183,10 @@ impl Frames {
         self.free < self.low_mark
     }
 
+    pub fn is_half_free(&self) -> bool {
+        self.free > self.total / 2
+    }
+
     pub fn can_spare(&self, count: usize) -> bool {
         self.free.saturating_sub(RESERVE) >= count
     }

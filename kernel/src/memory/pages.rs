@@ -3,7 +3,7 @@
 //! be as large as all free RAM.
 
 use super::WINDOWS;
-use super::frames::{self, Memory, Need, Use};
+use super::frames::{self, Frames, Memory, Need, Use};
 use crate::machine::paging::{self, Access, DIRECT_MAP, PAGE_SIZE, TABLE_SPAN};
 use crate::machine::pause::Paused;
 use core::alloc::Layout;
@@ -20,11 +20,30 @@ pub fn count(layout: Layout) -> usize {
 
 pub fn allocate(layout: Layout, need: Need) -> Option<NonNull<u8>> {
     let count = count(layout);
-    let address = frames::with(|memory| match memory.frames.allocate(count, Use::Heap, need) {
-        Some(physical) => Some(paging::direct(physical)),
-        None => open_window(memory, count, layout.align()),
+    let address = frames::with(|memory| {
+        let physical = allocate_skewed(&mut memory.frames, layout, need)
+            .or_else(|| memory.frames.allocate(count, Use::Heap, need));
+        physical.map(paging::direct).or_else(|| open_window(memory, count, layout.align()))
     });
     NonNull::new(address?)
+}
+
+/// The frame allocator aligns large blocks to their size. Two of them would then compete for the
+/// same sets of each cache and TLB, and a copy between them would miss at every step. So while
+/// there is memory to spare, each starts a few pages further in than the last.
+fn allocate_skewed(frames: &mut Frames, layout: Layout, need: Need) -> Option<usize> {
+    const LEAST_PAGES: usize = 32;
+    const SKEWS: usize = 15;
+    static BLOCKS: AtomicUsize = AtomicUsize::new(0);
+    let count = count(layout);
+    if count < LEAST_PAGES || layout.align() > PAGE_SIZE || !frames.is_half_free() {
+        return None;
+    }
+    let skew = 1 + BLOCKS.fetch_add(1, Relaxed) % SKEWS;
+    let physical = frames.allocate(skew + count, Use::Heap, need)?;
+    // SAFETY: these frames are new, and not part of the block.
+    unsafe { frames.free(physical, skew, Use::Heap) };
+    Some(physical + skew * PAGE_SIZE)
 }
 
 fn open_window(memory: &mut Memory, count: usize, align: usize) -> Option<*mut u8> {
