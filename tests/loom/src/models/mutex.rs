@@ -9,6 +9,7 @@ use std::rc::Rc;
 models! {
     newcomers_barge: 2 preemptions, catches Torn and Relaxed;
     waiters_starve: 2 preemptions, catches Torn and Relaxed;
+    starvation_ends_while_some_wait: 1 preemptions, catches Relaxed;
     two_take_turns_while_starving: 4 preemptions, catches Torn and Relaxed;
 }
 
@@ -33,6 +34,22 @@ fn newcomers_barge() {
 fn waiters_starve() {
     clock::STEP.set(2 * MILLISECOND);
     count(&[2, 1, 1]);
+}
+
+/// The first waiter starves, and those behind it have only just come.
+fn starvation_ends_while_some_wait() {
+    let mutex = Rc::new(Mutex::new(Payload::new(0)));
+    let waiters = [2 * MILLISECOND, 0].map(|delay| {
+        let (_held, mutex) = (mutex.lock(), mutex.clone());
+        let waiter = thread::spawn(move || mutex.lock().increment());
+        // Unlike a preemption, this is not counted against the bound.
+        thread::yield_now();
+        clock::NOW.set(clock::now() + delay);
+        waiter
+    });
+    mutex.lock().increment();
+    waiters.into_iter().for_each(|waiter| waiter.join().unwrap());
+    assert_eq!(mutex.try_lock().map(|count| count.get()), Some(3));
 }
 
 fn two_take_turns_while_starving() {

@@ -145,7 +145,7 @@ pub mod clock {
     pub const MILLISECOND: Nanos = 1_000_000;
 
     thread_local! {
-        static NOW: Cell<Nanos> = const { Cell::new(0) };
+        pub static NOW: Cell<Nanos> = const { Cell::new(0) };
         /// How far the clock moves each time that it is read.
         pub static STEP: Cell<Nanos> = const { Cell::new(0) };
     }
