@@ -9,7 +9,7 @@ use burrow::runtime::{current_cpu, gomaxprocs, num_cpu, stats};
 use burrow::time::{Duration, Instant};
 use burrow::{go, println, runtime, scope};
 use core::hint::{black_box, spin_loop};
-use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 #[burrow::main]
 fn main() {
@@ -20,25 +20,20 @@ fn main() {
     println!("\nmain returns, and the program ends with it, endless loop and all.");
 }
 
-/// Each goroutine spins until all have started, so they need a core each.
+/// The goroutines spin until they have been seen on as many cores as there are of them.
 fn cores() {
     println!("\n1. Each core runs an M (a thread), which needs a P (a run queue) to run Gs.");
-    let (count, started) = (gomaxprocs(0).min(num_cpu()), AtomicUsize::new(0));
-    let meet = || {
-        started.fetch_add(1, SeqCst);
-        while started.load(SeqCst) < count {
+    let (count, seen) = (gomaxprocs(0).min(num_cpu()), AtomicU64::new(0));
+    let visit = || {
+        while (seen.load(SeqCst).count_ones() as usize) < count {
+            let core = current_cpu();
+            if seen.fetch_or(1 << core, SeqCst) & 1 << core == 0 {
+                println!("   core {core} is up, and runs goroutine {}", runtime::goroutine_id());
+            }
             spin_loop();
         }
-        (current_cpu(), runtime::goroutine_id())
     };
-    let mut seen: Vec<_> = scope(|s| {
-        let goroutines: Vec<_> = (0..count).map(|_| s.go(meet)).collect();
-        goroutines.into_iter().map(|goroutine| goroutine.join()).collect()
-    });
-    seen.sort();
-    for (core, id) in seen {
-        println!("   core {core} is up, and ran goroutine {id}");
-    }
+    scope(|s| (0..count).for_each(|_| _ = s.go(visit)));
 }
 
 fn stealing() {

@@ -44,6 +44,15 @@ pub fn now() -> Nanos {
     NANOS_PER_CYCLE.times(cycles().saturating_sub(CYCLES_AT_BOOT.load(Relaxed)))
 }
 
+/// Like [`now`], but never earlier than a time that the caller has read from another core. A CPU
+/// may otherwise read its counter ahead of earlier loads.
+#[inline(always)]
+pub fn now_in_order() -> Nanos {
+    // SAFETY: every x86_64 CPU has the instruction.
+    unsafe { core::arch::x86_64::_mm_lfence() };
+    now()
+}
+
 pub(super) fn apic_ticks(span: Nanos) -> u64 {
     APIC_TICKS_PER_NANO.times(span)
 }

@@ -125,7 +125,7 @@ impl Interrupt {
     /// Lower vectors are the CPU's exceptions and the masked legacy controllers.
     pub(super) const FIRST_VECTOR: u8 = 0x40;
 
-    const fn number(self) -> u8 {
+    pub(super) const fn number(self) -> u8 {
         match self {
             Self::Alarm => 0,
             Self::Nudge => 1,

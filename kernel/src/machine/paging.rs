@@ -1,11 +1,13 @@
 //! The page tables. All cores share one address space.
 
 use core::ops::Range;
+use core::sync::atomic::{Ordering::Release, fence};
 use x86_64::registers::control::Cr3;
-use x86_64::structures::paging::mapper::{CleanUp, MapToError};
+use x86_64::structures::paging::mapper::CleanUp;
+use x86_64::structures::paging::page_table::PageTableEntry;
 use x86_64::structures::paging::{
-    FrameAllocator, FrameDeallocator, Mapper, OffsetPageTable, Page, PageTable, PageTableFlags,
-    PageTableIndex, PhysFrame, Size4KiB, Translate,
+    FrameDeallocator, Mapper, OffsetPageTable, Page, PageTable, PageTableFlags, PageTableIndex,
+    PhysFrame, Size4KiB, Translate,
 };
 use x86_64::{PhysAddr, VirtAddr};
 
@@ -71,21 +73,30 @@ impl PageTables {
             Access::Code => data - Flags::NO_EXECUTE,
             Access::Device => data | Flags::NO_CACHE | Flags::WRITE_THROUGH,
         };
-        let frame = PhysFrame::containing_address(PhysAddr::new(physical as u64));
-        // SAFETY: the caller's promise.
-        match unsafe {
-            self.mapper().map_to_with_table_flags(
-                page(address),
-                frame,
-                flags,
-                parent,
-                &mut Frames(frames),
-            )
-        } {
-            Ok(flush) => flush.ignore(),
-            Err(MapToError::FrameAllocationFailed) => return false,
-            Err(error) => panic!("cannot map {address:#x}: {error:?}"),
+        // Other cores walk the tables with no lock, so what an entry points to must be complete
+        // before the entry is written. The crate's own mapper clears a new table only afterwards.
+        let publish = |entry: &mut PageTableEntry, physical: usize, flags| {
+            fence(Release);
+            entry.set_addr(PhysAddr::new(physical as u64), flags);
+        };
+        // SAFETY: only called for tables, and `&mut self` keeps other writers out.
+        let entry =
+            |physical, index: PageTableIndex| unsafe { &mut (&mut *table(physical))[index] };
+        let page = page(address);
+        let mut level = root();
+        for index in [page.p4_index(), page.p3_index(), page.p2_index()] {
+            let entry = entry(level, index);
+            if entry.is_unused() {
+                let Some(new) = frames.allocate() else { return false };
+                // SAFETY: the frame is new.
+                unsafe { table(new).write_bytes(0, 1) };
+                publish(entry, new, parent);
+            }
+            level = entry.addr().as_u64() as usize;
         }
+        let entry = entry(level, page.p1_index());
+        assert!(entry.is_unused(), "{address:#x} is mapped twice");
+        publish(entry, physical, flags);
         true
     }
 
@@ -146,13 +157,6 @@ fn page(address: usize) -> Page<Size4KiB> {
 }
 
 struct Frames<'a, F>(&'a mut F);
-
-// SAFETY: `TableFrames` hands out frames that nothing else uses.
-unsafe impl<F: TableFrames> FrameAllocator<Size4KiB> for Frames<'_, F> {
-    fn allocate_frame(&mut self) -> Option<PhysFrame> {
-        Some(PhysFrame::containing_address(PhysAddr::new(self.0.allocate()? as u64)))
-    }
-}
 
 impl<F: TableFrames> FrameDeallocator<Size4KiB> for Frames<'_, F> {
     unsafe fn deallocate_frame(&mut self, frame: PhysFrame) {

@@ -80,6 +80,10 @@ fn interrupt_table() -> [Entry<()>; 256] {
         };
         set(vector, trap::exception_stub(vector), stack);
     }
+    // The firmware may have left any vector pending. A nudge acknowledges it, and does no harm.
+    for vector in trap::EXCEPTIONS..=u8::MAX {
+        set(vector, trap::interrupt_stub(Interrupt::Nudge.number()), INTERRUPT_STACK);
+    }
     for number in 0..Interrupt::COUNT {
         set(Interrupt::FIRST_VECTOR + number, trap::interrupt_stub(number), INTERRUPT_STACK);
     }

@@ -32,6 +32,12 @@ struct Note {
     handed: Cell<bool>,
 }
 
+impl Note {
+    fn is_starving(&self) -> bool {
+        clock::now() > self.since + STARVATION
+    }
+}
+
 pub(super) struct RawMutex {
     state: AtomicU32,
     /// The id of the goroutine that locked it, for dumps only.
@@ -67,11 +73,7 @@ impl RawMutex {
             if acquired && !was_woken {
                 return;
             }
-            let starving = if was_woken && clock::now() - waiter.note.since > STARVATION {
-                STARVING
-            } else {
-                0
-            };
+            let starving = if was_woken && waiter.note.is_starving() { STARVING } else { 0 };
             let queue = self.queue.lock();
             // In one step, either take the lock or make sure that its holder will look in the queue.
             let before = self.state.update(Acquire, Relaxed, |state| {
@@ -125,9 +127,7 @@ impl RawMutex {
         let hand_over = self.state.load(Relaxed) & STARVING != 0;
         next.note().handed.set(hand_over);
         let state = match hand_over {
-            true if queued != 0 && clock::now() - next.note().since > STARVATION => {
-                LOCKED | queued | STARVING
-            }
+            true if queued != 0 && next.note().is_starving() => LOCKED | queued | STARVING,
             true => LOCKED | queued,
             false => queued | WOKEN,
         };

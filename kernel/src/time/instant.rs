@@ -13,7 +13,7 @@ impl Instant {
     /// This moment.
     #[inline]
     pub fn now() -> Self {
-        Self::from_nanos(clock::now())
+        Self::from_nanos(clock::now_in_order())
     }
 
     #[inline]

@@ -139,6 +139,8 @@ pub mod cpu {
 }
 
 pub mod clock {
+    pub use now as now_in_order;
+
     use std::cell::Cell;
 
     pub type Nanos = u64;
