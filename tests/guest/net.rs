@@ -253,11 +253,9 @@ fn echo() -> io::Result<()> {
     Ok(())
 }
 
-/// Ends with its send buffer full.
+/// Ends before any of it has been acknowledged, on a network that will lose some.
 fn last_words() -> io::Result<()> {
-    let listener = TcpListener::bind(":80")?;
-    println!("listening on port 80");
-    listener.accept()?.0.write_all(&pattern(100_000))
+    TcpStream::connect("192.0.2.7:7")?.write_all(&pattern(30_000))
 }
 
 /// Tries to connect to each of the further arguments.

@@ -5,7 +5,6 @@ use crate::machine::clock::Nanos;
 use crate::machine::{SpinGuard, SpinLock};
 use crate::sched::{WaitReason, devices};
 use crate::sync::wait_queue::{End, Wait, WaitQueue, Waiter};
-use crate::time::{self, Duration};
 use alloc::collections::VecDeque;
 
 /// Parks the goroutine in `queue` until the poller wakes it. Go: `netpollblock`.
@@ -23,32 +22,6 @@ pub fn park<S>(
 
 pub fn timed_out() -> Error {
     Error::new(ErrorKind::TimedOut, "the time ran out")
-}
-
-/// How long each call of one kind may wait.
-pub struct Timeout(SpinLock<Option<Duration>>);
-
-impl Timeout {
-    pub const fn none() -> Self {
-        Self(SpinLock::new(None))
-    }
-
-    pub fn set(&self, timeout: Option<Duration>) -> Result<()> {
-        if timeout == Some(Duration::ZERO) {
-            return Err(Error::new(ErrorKind::InvalidInput, "a timeout must be above zero"));
-        }
-        *self.0.lock() = timeout;
-        Ok(())
-    }
-
-    pub fn get(&self) -> Option<Duration> {
-        *self.0.lock()
-    }
-
-    /// For a call that begins now.
-    pub fn deadline(&self) -> Option<Nanos> {
-        self.get().map(time::deadline_in)
-    }
 }
 
 /// New connections for a listener, or datagrams for a UDP socket.

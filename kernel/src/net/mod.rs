@@ -20,7 +20,7 @@
 //   linger              the wait at exit for what is still unsent
 //   handshake           how a connection begins
 //   connection, control how it goes on, and its state
-//   inbox               parking on a socket
+//   inbox, timeout      parking on a socket
 //   ports               which socket has which port
 //   dhcp, link          this machine's address; Ethernet, ARP and loopback
 //   glue                smoltcp's idea of a device and of time
@@ -41,6 +41,7 @@ mod link;
 mod poller;
 mod ports;
 mod tcp;
+mod timeout;
 mod udp;
 
 pub use address::ToSocketAddrs;

@@ -4,8 +4,8 @@ use super::address::{self, ToSocketAddrs};
 use super::connection::Connection;
 use super::control::Direction;
 use super::handshake::{self, Backlog};
-use super::inbox::Timeout;
 use super::poller::{self, Network};
+use super::timeout::{Timeout, timeout_methods};
 use crate::io::{self, Error, Read, Result, Write};
 use crate::time::Duration;
 use alloc::string::String;
@@ -151,26 +151,7 @@ impl TcpStream {
         Ok(Self(self.0.clone()))
     }
 
-    /// How long each later read may wait before it fails with
-    /// [`TimedOut`](io::ErrorKind::TimedOut). The stream stays usable. Zero is refused.
-    pub fn set_read_timeout(&self, timeout: Option<Duration>) -> Result<()> {
-        self.0.read_timeout.set(timeout)
-    }
-
-    /// The same for writes.
-    pub fn set_write_timeout(&self, timeout: Option<Duration>) -> Result<()> {
-        self.0.write_timeout.set(timeout)
-    }
-
-    /// What [`Self::set_read_timeout`] set.
-    pub fn read_timeout(&self) -> Result<Option<Duration>> {
-        Ok(self.0.read_timeout.get())
-    }
-
-    /// What [`Self::set_write_timeout`] set.
-    pub fn write_timeout(&self) -> Result<Option<Duration>> {
-        Ok(self.0.write_timeout.get())
-    }
+    timeout_methods!();
 
     /// Whether small writes go out at once. As in Go, they do unless this turns it off.
     pub fn set_nodelay(&self, nodelay: bool) -> Result<()> {

@@ -2,10 +2,11 @@
 
 use super::address::{self, ToSocketAddrs};
 use super::glue::MAX_PACKET;
-use super::inbox::{self, Inbox, Timeout};
+use super::inbox::{self, Inbox};
 use super::link;
 use super::poller::{self, Network};
 use super::ports::Ends;
+use super::timeout::{Timeout, timeout_methods};
 use crate::io::{Error, ErrorKind, Result};
 use crate::machine::SpinLock;
 use crate::machine::clock::{self, MILLISECOND};
@@ -118,26 +119,7 @@ impl UdpSocket {
         Ok(Self(self.0.clone()))
     }
 
-    /// How long each later receive may wait before it fails with
-    /// [`TimedOut`](ErrorKind::TimedOut). Zero is refused.
-    pub fn set_read_timeout(&self, timeout: Option<Duration>) -> Result<()> {
-        self.0.read_timeout.set(timeout)
-    }
-
-    /// The same for sends.
-    pub fn set_write_timeout(&self, timeout: Option<Duration>) -> Result<()> {
-        self.0.write_timeout.set(timeout)
-    }
-
-    /// What [`Self::set_read_timeout`] set.
-    pub fn read_timeout(&self) -> Result<Option<Duration>> {
-        Ok(self.0.read_timeout.get())
-    }
-
-    /// What [`Self::set_write_timeout`] set.
-    pub fn write_timeout(&self) -> Result<Option<Duration>> {
-        Ok(self.0.write_timeout.get())
-    }
+    timeout_methods!();
 }
 
 impl Bound {

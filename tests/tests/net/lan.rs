@@ -26,6 +26,13 @@ const FAR: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 7);
 /// The source port and sequence number of a SYN.
 pub type Syn = (u16, u32);
 
+/// What the guest sent.
+#[derive(Default)]
+pub struct Seen {
+    pub syns: Vec<Syn>,
+    pub echoed: Vec<u8>,
+}
+
 /// Whether DHCP names a router and a name server. QEMU's does not, without `--outbound`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lease {
@@ -33,8 +40,8 @@ pub enum Lease {
     Closed,
 }
 
-/// Runs the guest on this network, and returns the SYNs that it sent too.
-pub fn run(run: Run, terms: Lease) -> (Outcome, Vec<Syn>) {
+/// Runs the guest on this network.
+pub fn run(run: Run, terms: Lease) -> (Outcome, Seen) {
     let socket = TcpListener::bind("127.0.0.1:0").unwrap();
     let backend = format!("socket,id=lan,connect={}", socket.local_addr().unwrap());
     let lan = thread::spawn(move || serve(socket.accept().unwrap().0, terms));
@@ -46,7 +53,7 @@ pub fn run(run: Run, terms: Lease) -> (Outcome, Vec<Syn>) {
     (outcome, lan.join().unwrap())
 }
 
-fn serve(cable: TcpStream, terms: Lease) -> Vec<Syn> {
+fn serve(cable: TcpStream, terms: Lease) -> Seen {
     cable.set_nodelay(true).unwrap();
     let (sender, frames) = mpsc::channel();
     let mut reader = cable.try_clone().unwrap();
@@ -77,15 +84,16 @@ fn serve(cable: TcpStream, terms: Lease) -> Vec<Syn> {
     echo.listen((FAR, 7)).unwrap();
     let echo = sockets.add(echo);
 
-    let (mut syns, mut segments, mut was_slow) = (Vec::new(), 0, false);
+    let (mut seen, mut segments, mut was_slow) = (Seen::default(), 0, false);
     loop {
         match frames.recv_timeout(Duration::from_millis(1)) {
-            Err(RecvTimeoutError::Disconnected) => return syns,
+            Err(RecvTimeoutError::Disconnected) => return seen,
             Err(RecvTimeoutError::Timeout) => {}
             Ok(frame) => {
                 if let Some(segment) = segment_in(&frame) {
                     let syn = (segment.src_port(), segment.seq_number().0 as u32);
-                    syns.extend((segment.syn() && !syns.contains(&syn)).then_some(syn));
+                    seen.syns
+                        .extend((segment.syn() && !seen.syns.contains(&syn)).then_some(syn));
                     segments += usize::from(!segment.payload().is_empty());
                     if [10, 40].contains(&segments) {
                         continue;
@@ -111,7 +119,10 @@ fn serve(cable: TcpStream, terms: Lease) -> Vec<Syn> {
         }
         let echo = sockets.get_mut::<tcp::Socket>(echo);
         match echo.recv(|bytes| (bytes.len(), bytes.to_vec())) {
-            Ok(bytes) => _ = echo.send_slice(&bytes),
+            Ok(bytes) => {
+                _ = echo.send_slice(&bytes);
+                seen.echoed.extend(bytes);
+            }
             Err(tcp::RecvError::Finished) => echo.close(),
             Err(tcp::RecvError::InvalidState) => {}
         }

@@ -15,7 +15,7 @@ use burrow_tests::{Run, Session};
 
 /// A guest whose port 80 is published.
 struct Server {
-    session: Session,
+    _session: Session,
     port: u16,
 }
 
@@ -49,7 +49,10 @@ impl Server {
         let port = free_port();
         let mut session = Session::start(published(run.timeout(600), port).command());
         session.wait_for("listening on port 80");
-        Self { session, port }
+        Self {
+            _session: session,
+            port,
+        }
     }
 
     fn connect(&self) -> TcpStream {

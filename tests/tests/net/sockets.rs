@@ -88,9 +88,9 @@ fn sockets_are_served_while_every_p_loops() {
 
 #[test]
 fn what_was_written_is_sent_before_the_program_ends() {
-    let mut server = Server::start(check("last-words"));
-    assert!(all_of(&server.connect()) == pattern(100_000));
-    server.session.finish().succeeds().stderr_is("");
+    let (outcome, seen) = lan::run(check("last-words"), Lease::Open);
+    outcome.stderr_is("");
+    assert!(seen.echoed == pattern(30_000));
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn dhcp_dns_and_tcp_work_on_a_bad_network() {
 
 #[test]
 fn ports_and_sequence_numbers_follow_no_pattern() {
-    let [one, two] = [(); 2].map(|()| lan::run(check("knock"), Lease::Open).1);
+    let [one, two] = [(); 2].map(|()| lan::run(check("knock"), Lease::Open).1.syns);
     assert_eq!([one.len(), two.len()], [8, 8]);
     let parts: [fn(&lan::Syn) -> u32; 2] = [|syn| syn.0.into(), |syn| syn.1];
     for part in parts {
