@@ -54,7 +54,10 @@ impl Serial {
     pub fn read(&mut self) -> Vec<u8> {
         if !matches!(RECEIVER.lock().protocol, Protocol::Ended) {
             super::blocking_call(|thread| {
-                RECEIVER.lock().reader = Some(thread);
+                // One step, or the handler could finish the read before the interrupt is turned
+                // on. It would then stay on with no reader, and never make another edge.
+                let mut receiver = RECEIVER.lock();
+                receiver.reader = Some(thread);
                 CONSOLE.lock().request_input();
             });
         }
