@@ -8,11 +8,12 @@
 #![deny(unsafe_code)]
 
 use super::goroutine::{self, G, State};
-use super::{WaitReason, global, preempt, proc, schedule, timers, trace, wake};
+use super::{WaitReason, preempt, proc, schedule, timers, trace, wake};
 use crate::machine::Pinned;
 use crate::machine::clock::Nanos;
 use burrow_abi::trace::Event;
 use core::sync::atomic::Ordering::Relaxed;
+use smallvec::SmallVec;
 
 /// The means to wake one goroutine from one wait. The sleeper must take back every copy that it
 /// left anywhere before it waits again.
@@ -82,8 +83,23 @@ pub fn sleep_until(deadline: Nanos) {
 
 /// Makes a parked goroutine runnable.
 #[inline(never)]
-pub fn ready(Claim(g): Claim) {
+pub fn ready(claim: Claim) {
     let pin = Pinned::new();
+    enqueue(&pin, make_runnable(claim));
+}
+
+/// Like [`ready`] for each, from a timer.
+pub(super) fn ready_all(pin: &Pinned, claims: impl ExactSizeIterator<Item = Claim>) {
+    if claims.len() > 0 {
+        // Not lazily: waiting for a goroutine to park under a queue's lock could deadlock.
+        let woken: SmallVec<[G; timers::BATCH]> = claims.map(make_runnable).collect();
+        preempt::enqueue_from_event(pin, woken.iter().copied());
+        wake::work_added(pin);
+    }
+}
+
+#[inline(always)]
+fn make_runnable(Claim(g): Claim) -> G {
     // Two cores must never be on one stack.
     while g.state() != State::Waiting {
         core::hint::spin_loop();
@@ -93,7 +109,7 @@ pub fn ready(Claim(g): Claim) {
         by: goroutine::try_current().map_or(0, |by| by.id()),
     });
     g.set_state(State::Runnable);
-    enqueue(&pin, g);
+    g
 }
 
 /// Queues a goroutine that is new or newly woken.
@@ -102,8 +118,7 @@ pub(super) fn enqueue(pin: &Pinned, g: G) {
     match proc::held(pin) {
         // It likely wants what the caller has just touched, so it runs next, on this core.
         Some(p) if goroutine::try_current().is_some() => p.push_next(g),
-        Some(p) => preempt::enqueue_from_event(p, g),
-        None => global::push(g),
+        _ => preempt::enqueue_from_event(pin, [g].into_iter()),
     }
     wake::work_added(pin);
 }

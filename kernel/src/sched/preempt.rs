@@ -17,9 +17,6 @@ use core::cell::Cell;
 /// A timer or a device may cut a slice short, but never to less than this.
 const SHORTEST_SLICE: Nanos = MILLISECOND;
 
-/// How many goroutines events may add to a ring between two of its visits to the global queue.
-const EVENTS_AHEAD_OF_GLOBAL: usize = 64;
-
 /// A P's time slice.
 pub struct Slice {
     began: Cell<Nanos>,
@@ -129,22 +126,27 @@ pub(super) fn demote_next(p: Held) {
     }
 }
 
-/// Queues a goroutine that a timer or a device woke. If no other P can take it, it need not
-/// wait out the running goroutine's whole slice.
-pub(super) fn enqueue_from_event(p: Held, g: G) {
+/// Queues goroutines that a timer or a device woke, or someone who has no P. If no other P can
+/// take them, they need not wait out the running goroutine's whole slice.
+#[inline(never)]
+pub(super) fn enqueue_from_event(pin: &Pinned, mut woken: impl Iterator<Item = G>) {
+    let Some(p) = proc::held(pin) else { return global::push_batch(woken) };
     let is_running = thread::current(p.pin).goroutine.get().is_some();
     if is_running && IDLE.count() + IDLE.spinners() == 0 && settings::get().preemption {
         p.slice().cut_short();
-        if !p.queue.has_next() {
+        if !p.queue.has_next()
+            && let Some(g) = woken.next()
+        {
             p.slice().cut_for.set(Some(g));
-            return p.push_next(g);
+            p.push_next(g);
         }
     }
-    // A storm of events would keep the ring from ever running dry, and leave the global queue
-    // only its turn on every 61st tick.
-    if p.count_event() > EVENTS_AHEAD_OF_GLOBAL && global::len() > 0 {
-        global::push(g);
-    } else {
+    while let Some(g) = woken.next() {
+        p.count_event();
+        // Otherwise a flood would leave the global queue only its turn on every 61st tick.
+        if p.is_flooded() && global::len() > 0 {
+            return global::push_batch([g].into_iter().chain(woken));
+        }
         p.push_back(g);
     }
 }

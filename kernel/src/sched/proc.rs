@@ -20,6 +20,9 @@ use spin::Once;
 
 pub const QUEUE_CAPACITY: usize = 256;
 
+/// How many goroutines events may add to a ring between two of its visits to the global queue.
+const FLOOD: usize = 64;
+
 pub type ProcId = u16;
 
 #[repr(C, align(64))]
@@ -140,10 +143,14 @@ impl<'a> Held<'a> {
         unsafe { self.proc.queue.owner() }
     }
 
-    /// Counts one more goroutine woken by an event, and returns the count.
-    pub fn count_event(self) -> usize {
+    pub fn count_event(self) {
         self.events.update(|count| count + 1);
-        self.events.get()
+    }
+
+    /// Whether timers and devices wake goroutines so fast that they keep the ring from running dry.
+    #[inline(always)]
+    pub fn is_flooded(self) -> bool {
+        self.events.get() > FLOOD
     }
 
     #[inline(always)]

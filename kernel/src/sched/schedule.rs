@@ -46,7 +46,10 @@ pub(super) fn schedule(pin: &mut Pinned, m: M, mut now: Nanos) -> Resume {
 /// The search order. Go: `findRunnable`.
 #[inline(always)]
 fn find_runnable(p: Held, m: M, now: &mut Nanos) -> Option<(G, Source)> {
-    timers::fire_due(p.pin, &p.timers, *now);
+    // In a flood they would only join a long line. They are cheaper to fire in batches, later.
+    if !p.is_flooded() {
+        timers::fire_due(p.pin, &p.timers, *now);
+    }
 
     if p.ticks.get().is_multiple_of(GLOBAL_TURN)
         && !p.slice().is_promised()

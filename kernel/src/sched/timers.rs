@@ -16,9 +16,10 @@ use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
+use smallvec::SmallVec;
 
 /// The most timers to fire in one go, which bounds how long the core stays pinned.
-const BATCH: usize = 128;
+pub(super) const BATCH: usize = 128;
 
 pub(super) struct Timers {
     heap: SpinLock<Heap<Target>>,
@@ -142,19 +143,26 @@ pub(super) fn fire_due(pin: &Pinned, timers: &Timers, now: Nanos) {
 
 #[inline(never)]
 fn fire_batch(pin: &Pinned, timers: &Timers, now: Nanos) {
-    for _ in (0..BATCH).take_while(|_| timers.earliest() <= now) {
-        let due = timers.change(|heap| {
-            match heap.earliest().filter(|&earliest| earliest <= now).map(|_| heap.remove(0))? {
-                // Claimed under the lock, so that a goroutine that has cancelled is left alone.
-                Target::Timeout(g) => Waker::of_timeout(g).claim().map(Target::Sleep),
-                target => Some(target),
+    let mut sleepers = SmallVec::<[Claim; BATCH]>::new();
+    let mut budget = 0..BATCH;
+    loop {
+        // A run of goroutines is taken, and then queued, in one go.
+        let other = timers.change(|heap| {
+            while heap.earliest().is_some_and(|due| due <= now) && budget.next().is_some() {
+                match heap.remove(0) {
+                    Target::Sleep(claim) => sleepers.push(claim),
+                    // Claimed under the lock, so that a goroutine that has cancelled is left alone.
+                    Target::Timeout(g) => sleepers.extend(Waker::of_timeout(g).claim()),
+                    other => return Some(other),
+                }
             }
+            None
         });
-        match due {
-            Some(Target::Sleep(claim)) => park::ready(claim),
+        park::ready_all(pin, sleepers.drain(..));
+        match other {
             Some(Target::Thread(blocked)) => blocked.wake(pin),
             Some(Target::Callback(callback)) => (callback.action)(),
-            Some(Target::Timeout(_)) | None => {}
+            _ => return,
         }
     }
 }
