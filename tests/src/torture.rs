@@ -46,22 +46,20 @@ impl Trial {
 
     /// Boots it for `rounds` rounds, and with `extra` arguments for QEMU.
     pub fn run(self, rounds: u64, extra: &[String]) -> Outcome {
-        let disk = NamedTempFile::new().unwrap();
-        disk.as_file().set_len(DISK_BYTES).unwrap();
         let run = guest("torture")
             .args([self.0, rounds])
             .checked()
             .cpus(self.cores())
             .memory("256M")
             .env("GODEBUG", self.godebug())
-            .disk(&disk)
             .qemu_args(extra.iter().map(String::as_str));
         if self.is_repeatable() {
-            run.seed(self.0)
-        } else {
-            run
+            // A disk answers in the host's own time, which no seed fixes.
+            return run.seed(self.0).run();
         }
-        .run()
+        let disk = NamedTempFile::new().unwrap();
+        disk.as_file().set_len(DISK_BYTES).unwrap();
+        run.disk(&disk).run()
     }
 }
 

@@ -373,6 +373,10 @@ fn resizing(dice: &mut Dice) {
 fn scavenging(dice: &mut Dice) {
     for _ in 0..=dice.below(3) {
         sleep(dice.moment());
-        gc();
+        match dice.below(2) {
+            0 => gc(),
+            // Failing makes the scavenger take all that it can, from runnable goroutines too.
+            _ => assert!(black_box(&mut Vec::<u8>::new()).try_reserve(1 << 40).is_err()),
+        }
     }
 }
