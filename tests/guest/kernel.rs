@@ -25,6 +25,7 @@ mod kernel {
     pub mod stacks;
     pub mod support;
     pub mod timed_calls;
+    pub mod two_cores;
 }
 
 use burrow::runtime::{gomaxprocs, num_goroutine};
@@ -45,6 +46,7 @@ const GROUPS: &[&[Check]] = &[
     shows::CHECKS,
     stacks::CHECKS,
     timed_calls::CHECKS,
+    two_cores::CHECKS,
 ];
 
 #[burrow::main]

@@ -2,7 +2,7 @@
 
 use burrow_tests::torture::Trial;
 
-const ROUNDS: u64 = 40;
+const ROUNDS: u64 = 80;
 
 /// Every count of cores, and each kind of preemption twice.
 #[test]

@@ -49,6 +49,8 @@ fn overflow_by_one_large_frame() {
 
 /// The pages that an earlier owner left must not raise the limit.
 fn overflow_of_a_reused_stack() {
+    // So that the first has given its stack back when `join` returns.
+    gomaxprocs(1);
     Builder::new().stack_limit(200 * KIB).go(|| descend(150 * KIB, &mut || {})).unwrap().join();
     overflow_with(Builder::new().stack_limit(64 * KIB), || descend(64 * KIB, &mut || {}));
 }
@@ -101,10 +103,14 @@ fn panic_on_every_core() {
     on_every_core(|| panic!("together"));
 }
 
-/// Takes all but a little memory, so that the rest runs out soon.
-fn exhaust(step: impl Fn() + Sync) {
+/// All but a little memory, so that the rest runs out soon.
+fn ballast() -> Vec<u8> {
     gc();
-    let _ballast = black_box(Vec::<u8>::with_capacity(mem_stats().free - 8 * MIB));
+    black_box(Vec::with_capacity(mem_stats().free - 8 * MIB))
+}
+
+fn exhaust(step: impl Fn() + Sync) {
+    let _ballast = ballast();
     on_every_core(|| {
         loop {
             step();
@@ -126,20 +132,24 @@ fn stacks_run_out() {
 }
 
 fn spawning_runs_out() {
-    exhaust(|| _ = go(|| sleep(ms(1_000_000))));
+    exhaust(|| _ = go(|| sleep(FOR_EVER)));
 }
 
+/// The goroutines exist already, so their Ms are nearly all that is allocated.
 fn threads_run_out() {
-    exhaust(|| {
-        go(|| syscall(|| sleep(ms(1_000_000))));
-        gosched();
-    });
+    let (gate, opened) = chan::bounded::<()>(0);
+    for opened in core::iter::repeat_n(opened, 2000) {
+        go(move || opened.recv().unwrap_or_else(|_| syscall(|| sleep(FOR_EVER))));
+    }
+    let _ballast = ballast();
+    gate.close();
+    sleep(FOR_EVER);
 }
 
 /// On one P, main needs an M beside those of the calls.
 fn thread_limit() {
     for calls in 1.. {
-        go(|| syscall(|| sleep(ms(1_000_000))));
+        go(|| syscall(|| sleep(FOR_EVER)));
         sleep(us(1));
         if calls >= 9_999 {
             println!("{calls} calls on {} threads", burrow::runtime::stats().threads);
@@ -158,7 +168,7 @@ fn main_returns() {
     gomaxprocs(3);
     go(spin);
     go(move || syscall(spin));
-    go(|| syscall(|| sleep(ms(1_000_000))));
+    go(|| syscall(|| sleep(FOR_EVER)));
     go(|| chan::never::<()>().recv());
     sleep(ms(20));
     println!("OK");

@@ -70,6 +70,6 @@ fn a_long_parked_goroutine_is_small() {
 
 fn it_rests_when_the_program_does() {
     let before = stats().scavenges;
-    sleep(ms(1_000_000));
+    sleep(FOR_EVER);
     assert!((1..=3).contains(&(stats().scavenges - before)), "{before}, then {:?}", stats());
 }

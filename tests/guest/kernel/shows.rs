@@ -40,7 +40,7 @@ fn busy() {
 fn idle() {
     let crowd = Crowd::park(100);
     println!("idle");
-    sleep(ms(1_000_000));
+    sleep(FOR_EVER);
     crowd.wake();
 }
 

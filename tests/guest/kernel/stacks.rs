@@ -114,7 +114,7 @@ fn frozen_goroutines_get_their_messages() {
         started.done();
         match me % 3 {
             0 => to_us.send([me; 8]).map(|()| [0; 8]).unwrap(),
-            1 => from_us.recv_timeout(ms(1_000_000)).unwrap(),
+            1 => from_us.recv_timeout(FOR_EVER).unwrap(),
             _ => select! {
                 recv(never) -> _ => unreachable!(),
                 recv(from_us) -> message => message.unwrap(),

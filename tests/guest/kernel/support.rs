@@ -10,6 +10,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 pub const SLICE: Duration = ms(10);
+pub const FOR_EVER: Duration = Duration::from_secs(1000);
 
 pub const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)

@@ -36,6 +36,21 @@ fn scavenger() {
 }
 
 #[test]
+fn narrow_windows_between_two_cores() {
+    checks(["two_cores::work_arrives_as_the_last_spinner_gives_up"])
+        .cpus(2)
+        .seed(1)
+        .env("GODEBUG", "asyncpreemptoff=1")
+        .run()
+        .succeeds();
+    checks(["two_cores::a_timer_follows_its_proc_to_another_core"])
+        .cpus(2)
+        .env("GODEBUG", "slice=1000000000")
+        .run()
+        .succeeds();
+}
+
+#[test]
 fn progress_on_any_number_of_cores() {
     for cores in [1, 2, 4, 8] {
         checks(["progress", "calls"]).cpus(cores).run().succeeds();
@@ -86,8 +101,8 @@ fn memory_returns_after_100_000_goroutines() {
 }
 
 #[test]
-#[ignore = "slow: it fills 2 GiB"]
+#[ignore = "slow: it takes about half a minute"]
 fn a_million_goroutines_park_and_wake_in_2_gib() {
     let run = checks(["shows::million"]).cpus(2).memory("2G");
-    run.timeout(600).run().succeeds();
+    run.run().succeeds();
 }
