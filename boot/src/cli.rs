@@ -88,7 +88,7 @@ pub struct RunOptions {
     /// The guest's memory, such as 512M or 2G
     #[arg(long, value_name = "SIZE", default_value = "2G")]
     pub memory: Memory,
-    /// Stop the guest after this long, and exit with 124
+    /// After this long, show every goroutine and exit with 124
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
     /// How QEMU runs the guest [default: kvm where it works, else tcg]
@@ -97,6 +97,13 @@ pub struct RunOptions {
     /// Run repeatably, on virtual time, with all randomness taken from N
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+    /// Try the seeds from 1 to N, and show the first that fails
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(conflicts_with_all = ["seed", "gdb", "disk", "publish"])]
+    pub explore: Option<u64>,
+    /// Build the program unoptimised, and wait for gdb to attach
+    #[arg(long)]
+    pub gdb: bool,
     /// Attach a raw disk image (repeatable)
     #[arg(long, value_name = "FILE")]
     pub disk: Vec<PathBuf>,

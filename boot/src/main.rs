@@ -1,15 +1,20 @@
 //! The `burrow` command: compiles a program against the kernel, puts it on a disk image, boots the
 //! image in QEMU and relays the console.
 
+mod backtrace;
 mod bench;
 mod cache;
 mod cli;
 mod compile;
 mod console;
+mod explore;
+mod gdb;
 mod image;
 mod qemu;
 mod record;
 mod run;
+mod shell;
+mod signals;
 mod sources;
 mod status;
 mod toolchain;

@@ -8,7 +8,7 @@ use burrow_abi::boot::{Entry, MAX_BYTES};
 use crate::{cli::ImageOptions, status::bail_usage};
 
 /// The host's variables that a run passes on to the guest.
-const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];
+pub const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];
 
 /// The record of an image that boots with no `burrow` command listening.
 pub fn standalone(name: &str, options: &ImageOptions) -> Result<String> {

@@ -12,11 +12,12 @@ use burrow_abi::wire::{EXIT_FAILURE, EXIT_SUCCESS};
 use tempfile::NamedTempFile;
 
 use crate::{
+    backtrace::Printer,
     cli::{BuildOptions, RunOptions},
     compile::Program,
     console::{Console, Report},
-    image,
-    qemu::{self, Accelerator, Clock, Ending, Guest, Machine},
+    explore, gdb, image,
+    qemu::{self, Accelerator, Clock, Dump, Ending, Guest, Machine, Stop},
     record,
     status::{self, UsageError, bail_usage},
     trace::Capture,
@@ -25,7 +26,8 @@ use crate::{
 /// Builds and boots a program, and returns the status to exit with.
 pub fn run(options: &RunOptions) -> Result<u8> {
     // Whatever can be refused is refused before the build.
-    let program = Program::find(&options.image.program)?;
+    let mut program = Program::find(&options.image.program)?;
+    program.is_optimised = !options.gdb;
     let record = record::hosted(&program.name, &options.image, options.seed)?;
     let machine = machine(options)?;
     check_memory(&machine, 1)?;
@@ -43,21 +45,36 @@ pub fn run(options: &RunOptions) -> Result<u8> {
 
     let executable = program.compile(options.image.profile())?;
     check_memory(&machine, fs::metadata(executable.stripped())?.len())?;
+    if let Some(count) = options.explore {
+        image::prepare(machine.firmware)?;
+        return explore::run(options, count);
+    }
     let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
     image::write(machine.firmware, &executable.stripped(), &record, &image)?;
     qemu::attach_boot_disk(&mut qemu, machine.firmware, &image)?;
 
+    let symbols = executable.with_symbols();
+    let _debugger = options
+        .gdb
+        .then(|| gdb::attach(&mut qemu, &symbols))
+        .transpose()?;
+    let dump = Dump::attach(&mut qemu)?;
     let console = Console {
         verbose: options.image.verbose,
         image: Some(image),
+        backtraces: Printer::new(symbols, &options.image.env),
+        pulse: dump.pulse.clone(),
     };
-    let ending = Guest::start(&mut qemu)?.watch(options.timeout, |output, input| {
-        console.relay(output, input)
-    });
+    let ending = Guest::start(&mut qemu)?
+        .with_dump(dump)
+        .watch(options.timeout, |output, input| {
+            console.relay(output, input)
+        });
     let traced = capture.map_or(Ok(()), Capture::finish);
     let status = ending.and_then(|ending| match ending {
         Ending::Exited(qemu, report) => verdict(qemu, &report),
-        Ending::TimedOut => {
+        Ending::Stopped(Stop::Quit) => Ok(status::QUIT),
+        Ending::Stopped(Stop::TimedOut) => {
             eprintln!(
                 "burrow: timed out after {:?}",
                 options.timeout.unwrap_or_default()
@@ -112,10 +129,16 @@ pub fn build(options: &BuildOptions) -> Result<()> {
 }
 
 fn machine(options: &RunOptions) -> Result<Machine> {
-    let clock = match (options.seed, options.accel) {
-        (Some(_), Some(Accelerator::Kvm)) => bail_usage!("--seed needs emulation, not --accel kvm"),
+    let seeded_by = options
+        .seed
+        .map(|_| "--seed")
+        .or(options.explore.map(|_| "--explore"));
+    let clock = match (seeded_by, options.accel) {
+        (Some(option), Some(Accelerator::Kvm)) => {
+            bail_usage!("{option} needs emulation, not --accel kvm")
+        }
         // OVMF waits by polling, which on virtual time takes minutes.
-        (Some(_), _) if options.image.uefi => bail_usage!("--seed needs BIOS, not --uefi"),
+        (Some(option), _) if options.image.uefi => bail_usage!("{option} needs BIOS, not --uefi"),
         (Some(_), _) => Clock::Virtual,
         (None, accelerator) => Clock::Real(accelerator.unwrap_or_else(Accelerator::best)),
     };

@@ -19,7 +19,7 @@ const UNPACKED: Shelf = Shelf {
     name: "sources",
     budget_mib: 32,
 };
-const TARGET_SPEC: &str = "kernel/x86_64-burrow.json";
+pub const TARGET_SPEC: &str = "kernel/x86_64-burrow.json";
 
 /// A folder laid out like the checkout.
 pub struct Tree {

@@ -8,6 +8,8 @@ use signal_hook::{consts::SIGPIPE, low_level::emulate_default_handler};
 pub const CHECK_FAILED: u8 = 1;
 /// The command line asked for something impossible.
 pub const USAGE: u8 = 2;
+/// Ctrl-\ stopped the guest. Go exits with the same.
+pub const QUIT: u8 = 2;
 /// `--timeout` ran out.
 pub const TIMED_OUT: u8 = 124;
 /// The build or QEMU failed, or the guest died without reporting a status.

@@ -131,7 +131,7 @@ fn a_panic_in_any_goroutine_ends_the_program() {
     crashes("goroutine_panics", "panic: in a goroutine\n", |outcome| {
         outcome
             .stderr_has(" \"culprit\" [running]:\n")
-            .stderr_has("created by goroutine 1\n")
+            .stderr_has(" in goroutine 1\n")
     });
 }
 

@@ -22,6 +22,12 @@ pub const FLAGS: [&str; 7] = [
     "-Zchecksum-freshness",
 ];
 
+/// Leaves the workspace's own code as it was written, for a debugger.
+pub const UNOPTIMISED: [&str; 2] = [
+    "--config=profile.release.opt-level=0",
+    r#"--config=profile.release.package."*".opt-level=3"#,
+];
+
 /// Something that cargo built, or found up to date.
 #[derive(Deserialize)]
 pub struct Artifact {

@@ -22,16 +22,20 @@ const FLAGS: [&str; 6] = [
     "-Zchecksum-hash-algorithm=blake3",
 ];
 
+/// For a debugger. Without the second flag, the first would switch the checks on.
+const UNOPTIMISED: [&str; 2] = ["-Copt-level=0", "-Cdebug-assertions=off"];
+
 /// Rustc's list of what it read, with checksums.
 const INPUTS: &str = "main.d";
 
-pub fn compile(path: &Path, tree: &Tree, profile: Profile) -> Result<Entry> {
+pub fn compile(path: &Path, tree: &Tree, profile: Profile, is_optimised: bool) -> Result<Entry> {
+    let overrides: &[&str] = if is_optimised { &[] } else { &UNOPTIMISED };
     let source = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let runtime = Runtime::get(tree, profile)?;
     // The path is in the key as it was typed, since panics show it so.
     let key = runtime
         .key()
-        .with(FLAGS.concat())
+        .with(FLAGS.concat() + &overrides.concat())
         .with_path(&path.canonicalize()?)
         .with_path(path)
         .with(source);
@@ -43,7 +47,7 @@ pub fn compile(path: &Path, tree: &Tree, profile: Profile) -> Result<Entry> {
         let mut built = false;
         let entry = PROGRAMS.get(&key.clone().with(variant.to_le_bytes()), |entry| {
             built = true;
-            build(path, &runtime, entry)
+            build(path, overrides, &runtime, entry)
         })?;
         if built || is_unchanged(&fs::read_to_string(entry.path().join(INPUTS))?) {
             return Ok(entry);
@@ -55,19 +59,26 @@ pub fn compile(path: &Path, tree: &Tree, profile: Profile) -> Result<Entry> {
 pub fn lint(toolchain: &Toolchain, path: &Path, tree: &Tree, args: &[OsString]) -> Result<()> {
     let runtime = Runtime::get(tree, Profile::Fast)?;
     let output = TempDir::new()?;
-    let mut clippy = command(toolchain, "clippy-driver", path, &runtime, output.path())?;
+    let mut clippy = command(
+        toolchain,
+        "clippy-driver",
+        path,
+        &[],
+        &runtime,
+        output.path(),
+    )?;
     toolchain::run(clippy.arg("--emit=metadata").args(args))?;
     Ok(())
 }
 
-fn build(path: &Path, runtime: &Runtime, entry: &Path) -> Result<()> {
+fn build(path: &Path, overrides: &[&str], runtime: &Runtime, entry: &Path) -> Result<()> {
     if std::io::stderr().is_terminal() {
         eprintln!("burrow: compiling {}", path.display());
     }
     let toolchain = Toolchain::find()?;
     // Output files go by rustc's own names, as `--emit` would split a path at its commas.
     toolchain::run(
-        command(&toolchain, "rustc", path, runtime, entry)?.arg("--emit=link,dep-info"),
+        command(&toolchain, "rustc", path, overrides, runtime, entry)?.arg("--emit=link,dep-info"),
     )?;
     fs::rename(entry.join("main"), entry.join(WITH_SYMBOLS))?;
     strip(&toolchain, entry)
@@ -77,6 +88,7 @@ fn command(
     toolchain: &Toolchain,
     tool: &str,
     path: &Path,
+    overrides: &[&str],
     runtime: &Runtime,
     output: &Path,
 ) -> Result<Command> {
@@ -84,7 +96,11 @@ fn command(
     // Rustc would take `-x.rs` for an option, and `@x.rs` for a file of options.
     let is_ambiguous = matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
     rustc.arg(Path::new(if is_ambiguous { "." } else { "" }).join(path));
-    rustc.args(FLAGS).arg("--out-dir").arg(output);
+    rustc
+        .args(FLAGS)
+        .args(overrides)
+        .arg("--out-dir")
+        .arg(output);
     runtime.link(&mut rustc);
     Ok(rustc)
 }

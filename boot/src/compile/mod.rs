@@ -48,6 +48,8 @@ impl Profile {
 pub struct Program {
     /// What the program sees as its first argument.
     pub name: String,
+    /// Whether its own code is optimised. The libraries always are.
+    pub is_optimised: bool,
     source: Source,
     tree: Tree,
 }
@@ -90,14 +92,21 @@ impl Program {
             .unwrap_or_default()
             .to_string_lossy()
             .into_owned();
-        Ok(Self { name, source, tree })
+        Ok(Self {
+            name,
+            is_optimised: true,
+            source,
+            tree,
+        })
     }
 
     /// Builds the program, unless the cache has it.
     pub fn compile(&self, profile: Profile) -> Result<Executable> {
         let entry = match &self.source {
-            Source::File(path) => file::compile(path, &self.tree, profile),
-            Source::Package(folder) => compile_package(folder, &self.tree, profile),
+            Source::File(path) => file::compile(path, &self.tree, profile, self.is_optimised),
+            Source::Package(folder) => {
+                compile_package(folder, &self.tree, profile, self.is_optimised)
+            }
         };
         Ok(Executable(
             entry.with_context(|| format!("cannot build {}", self.name))?,
@@ -109,9 +118,14 @@ impl Program {
 pub struct Executable(Entry);
 
 impl Executable {
-    /// The file to boot. The one with symbols lies beside it, and would load far more slowly.
+    /// The file to boot. The one with symbols would load far more slowly.
     pub fn stripped(&self) -> PathBuf {
         self.0.path().join(STRIPPED)
+    }
+
+    /// The same code, with its debug information.
+    pub fn with_symbols(&self) -> PathBuf {
+        self.0.path().join(WITH_SYMBOLS)
     }
 }
 
@@ -133,9 +147,17 @@ pub fn lint(options: &ClippyOptions) -> Result<()> {
     Ok(())
 }
 
-fn compile_package(folder: &Path, tree: &Tree, profile: Profile) -> Result<Entry> {
+fn compile_package(
+    folder: &Path,
+    tree: &Tree,
+    profile: Profile,
+    is_optimised: bool,
+) -> Result<Entry> {
     let toolchain = Toolchain::find()?;
-    let command = cargo::command(&toolchain, "build", folder, &tree.target_spec())?;
+    let mut command = cargo::command(&toolchain, "build", folder, &tree.target_spec())?;
+    if !is_optimised {
+        command.args(cargo::UNOPTIMISED);
+    }
     let artifacts = cargo::build(command, profile)?;
     let executables: Vec<_> = artifacts
         .into_iter()

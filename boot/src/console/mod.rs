@@ -13,7 +13,10 @@ use anyhow::{Result, bail};
 use burrow_abi::wire;
 use tempfile::TempPath;
 
-use crate::qemu::Output;
+use crate::{
+    backtrace::Printer,
+    qemu::{Output, Pulse},
+};
 use decode::{Decoder, Message, Stream};
 
 /// What the console told about a run.
@@ -28,6 +31,8 @@ pub struct Console {
     pub verbose: bool,
     /// The boot disk, which is deleted once QEMU has it open, in case this process is killed.
     pub image: Option<TempPath>,
+    pub backtraces: Printer,
+    pub pulse: Pulse,
 }
 
 impl Console {
@@ -38,10 +43,14 @@ impl Console {
         let mut report = Report::default();
         let mut bootloader_panicked = false;
         let mut handle = |message| -> Result<()> {
+            if !matches!(message, Message::Text(Stream::Backtrace, _)) {
+                io::stderr().write_all(self.backtraces.take().as_bytes())?;
+            }
             match message {
                 Message::Hello => {
                     report.kernel_started = true;
                     self.image = None;
+                    self.pulse.beat();
                 }
                 Message::Text(Stream::Stdout, text) => {
                     let mut stdout = io::stdout().lock();
@@ -49,7 +58,10 @@ impl Console {
                     stdout.flush()?;
                 }
                 Message::Text(Stream::Stderr, text) => io::stderr().write_all(&text)?,
-                Message::Text(Stream::Backtrace, line) => print_frame(&line)?,
+                Message::Text(Stream::Backtrace, line) => {
+                    self.pulse.beat();
+                    self.backtraces.push(&line);
+                }
                 Message::Text(Stream::Firmware, line) => {
                     let line = String::from_utf8_lossy(&line);
                     if self.verbose {
@@ -79,13 +91,9 @@ impl Console {
             decoder.feed(&bytes).into_iter().try_for_each(&mut handle)?;
         }
         decoder.take_text().map_or(Ok(()), handle)?;
+        io::stderr().write_all(self.backtraces.take().as_bytes())?;
         Ok(report)
     }
-}
-
-/// Prints one line of a backtrace.
-fn print_frame(line: &[u8]) -> io::Result<()> {
-    io::stderr().write_all(line)
 }
 
 /// Answers each request with one read of standard input, so that a program that does not ask

@@ -1,5 +1,6 @@
 //! The virtual machine, and the QEMU command line that describes it.
 
+mod dump;
 mod firmware;
 mod memory;
 mod network;
@@ -8,7 +9,11 @@ mod process;
 use std::{
     ffi::{OsStr, OsString},
     fs::{self, File},
-    os::unix::ffi::OsStringExt,
+    io,
+    os::{
+        fd::{AsRawFd, OwnedFd},
+        unix::{ffi::OsStringExt, process::CommandExt},
+    },
     path::{self, Path, PathBuf},
     process::Command,
 };
@@ -17,10 +22,11 @@ use anyhow::{Context, Result};
 use burrow_abi::wire::EXIT_PORT;
 use clap::ValueEnum;
 
+pub use dump::{Dump, Pulse};
 pub use firmware::Firmware;
 pub use memory::Memory;
 pub use network::Network;
-pub use process::{Ending, Guest, Output};
+pub use process::{Ending, Guest, Output, Stop};
 
 const QEMU: &str = "qemu-system-x86_64";
 
@@ -158,6 +164,21 @@ pub fn attach_disk(qemu: &mut Command, index: usize, file: &Path) -> Result<()> 
         "virtio-blk-pci,drive=disk{index},serial=burrow{index},disable-legacy=on"
     ));
     Ok(())
+}
+
+/// Hands `socket` to QEMU as a character device with these `options`.
+pub fn attach_socket(qemu: &mut Command, options: &str, socket: OwnedFd) {
+    qemu.args([
+        "-chardev",
+        &format!("socket,{options},fd={}", socket.as_raw_fd()),
+    ]);
+    // SAFETY: the closure owns the descriptor, and only clears its close-on-exec flag.
+    let keep_open = move || match unsafe { libc::fcntl(socket.as_raw_fd(), libc::F_SETFD, 0) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    };
+    // SAFETY: the closure makes one system call and does not allocate, so it is safe after `fork`.
+    unsafe { qemu.pre_exec(keep_open) };
 }
 
 /// The value of `-drive` for a raw file.

@@ -2,51 +2,25 @@
 
 use std::{
     io::{self, Read},
-    os::unix::process::CommandExt,
     process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio},
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicBool, AtomicUsize, Ordering},
-        mpsc::{self, Receiver, RecvTimeoutError},
-    },
+    sync::mpsc::{self, Receiver, RecvTimeoutError},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail};
-use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGTERM},
-    flag,
+use signal_hook::consts::{SIGKILL, SIGQUIT};
+
+use super::Dump;
+use crate::{
+    signals::{self, Deferral, WATCH_INTERVAL},
+    status::Signalled,
 };
 
-use crate::status::Signalled;
-
-/// How soon a signal or a timeout is noticed.
-const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 /// QEMU writes a byte at a time. Waking up for each one would take a core from the guest.
 const READ_INTERVAL: Duration = Duration::from_millis(1);
 /// How many reads may wait for a slow consumer before the guest has to wait too.
 const BACKLOG: usize = 16 * 1024;
-
-/// Signals end this process at once, except while a guest runs. Then they are noted, so that the
-/// run can be wound up first.
-struct Signals {
-    are_fatal: Arc<AtomicBool>,
-    received: Arc<AtomicUsize>,
-}
-
-static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
-    let signals = Signals {
-        are_fatal: Arc::new(true.into()),
-        received: Arc::default(),
-    };
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        flag::register_conditional_default(signal, signals.are_fatal.clone())
-            .and_then(|_| flag::register_usize(signal, signals.received.clone(), signal as usize))
-            .expect("these signals can be caught");
-    }
-    signals
-});
 
 /// What the guest writes, in pieces of any size.
 pub type Output = Receiver<Vec<u8>>;
@@ -55,14 +29,24 @@ pub type Output = Receiver<Vec<u8>>;
 pub enum Ending<T> {
     /// QEMU ended. This is its status, and what the console's reader returned.
     Exited(ExitStatus, T),
+    Stopped(Stop),
+}
+
+/// Why we stopped a guest.
+#[derive(Clone, Copy)]
+pub enum Stop {
     TimedOut,
+    /// Ctrl-\.
+    Quit,
 }
 
 /// A running QEMU. It is killed when this value is dropped, or this process dies.
 pub struct Guest {
     child: Child,
     started: Instant,
-    timed_out: bool,
+    stop: Option<Stop>,
+    dump: Option<Dump>,
+    signals: Deferral,
     complaints: Option<JoinHandle<io::Result<u64>>>,
 }
 
@@ -72,10 +56,10 @@ impl Guest {
         qemu.stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        die_with_parent(qemu);
+        signals::tie_to_parent(qemu, SIGKILL);
         let started = Instant::now();
         let mut child = qemu.spawn().context("cannot start QEMU")?;
-        SIGNALS.are_fatal.store(false, Ordering::SeqCst);
+        let signals = Deferral::begin();
         // QEMU cannot share our standard error, because it makes its files non-blocking.
         let mut stderr = child.stderr.take().expect("it is piped");
         let complaints = Some(thread::spawn(move || {
@@ -84,9 +68,17 @@ impl Guest {
         Ok(Self {
             child,
             started,
-            timed_out: false,
+            stop: None,
+            dump: None,
+            signals,
             complaints,
         })
+    }
+
+    /// Makes a timeout and Ctrl-\ show the guest's goroutines.
+    pub fn with_dump(mut self, dump: Dump) -> Self {
+        self.dump = Some(dump);
+        self
     }
 
     /// Has `console` read the guest's output until QEMU ends. If `console` fails, QEMU is killed.
@@ -100,11 +92,9 @@ impl Guest {
         if let Some(complaints) = self.complaints.take() {
             let _ = complaints.join();
         }
-        Ok(if self.timed_out {
-            Ending::TimedOut
-        } else {
-            Ending::Exited(status, value)
-        })
+        Ok(self
+            .stop
+            .map_or(Ending::Exited(status, value), Ending::Stopped))
     }
 
     /// Runs `client` beside the guest, and then kills the guest.
@@ -128,22 +118,41 @@ impl Guest {
         loop {
             let result = result.recv_timeout(WATCH_INTERVAL);
             // Ctrl-C reaches QEMU too, so the signal explains whatever else has happened.
-            if let signal @ 1.. = SIGNALS.received.load(Ordering::SeqCst) {
-                bail!(Signalled(signal as i32));
+            let signal = self.signals.received();
+            if let Some(signal) = signal.filter(|&signal| signal != SIGQUIT || self.dump.is_none())
+            {
+                bail!(Signalled(signal));
             }
             match result {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Disconnected) => bail!("the console's reader panicked"),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            // The job goes on, to deliver what the guest wrote before it was stopped.
-            if timeout.is_some_and(|limit| self.started.elapsed() >= limit)
-                && self.child.try_wait()?.is_none()
+            let is_late = timeout.is_some_and(|limit| self.started.elapsed() >= limit);
+            if let Some(stop) = signal
+                .map(|_| Stop::Quit)
+                .or(is_late.then_some(Stop::TimedOut))
             {
-                self.child.kill()?;
-                self.timed_out = true;
+                // The job goes on, to deliver what the guest wrote before it was stopped.
+                self.wind_up(stop)?;
             }
         }
+    }
+
+    /// Takes the next step towards the guest's end: a dump if it gives one, or else a kill.
+    fn wind_up(&mut self, stop: Stop) -> Result<()> {
+        if self.child.try_wait()?.is_some() {
+            return Ok(());
+        }
+        self.stop.get_or_insert(stop);
+        if !self.dump.as_mut().is_some_and(Dump::pursue) {
+            self.child.kill()?;
+            self.child.wait()?;
+            if self.dump.is_some() {
+                eprintln!("burrow: cannot show the goroutines: the kernel does not answer");
+            }
+        }
+        Ok(())
     }
 }
 
@@ -151,7 +160,6 @@ impl Drop for Guest {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-        SIGNALS.are_fatal.store(true, Ordering::SeqCst);
     }
 }
 
@@ -168,19 +176,4 @@ fn read_ahead(mut pipe: ChildStdout) -> Output {
         }
     });
     receiver
-}
-
-fn die_with_parent(command: &mut Command) {
-    let parent = std::process::id();
-    let ask_for_signal = move || {
-        // SAFETY: this request takes a signal number and touches no memory.
-        let refused = unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) } != 0;
-        // The parent may have died before the request.
-        if refused || std::os::unix::process::parent_id() != parent {
-            return Err(io::ErrorKind::Other.into());
-        }
-        Ok(())
-    };
-    // SAFETY: the closure makes two system calls and does not allocate, so it is safe after `fork`.
-    unsafe { command.pre_exec(ask_for_signal) };
 }

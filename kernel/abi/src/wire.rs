@@ -14,6 +14,7 @@ pub const STDOUT: u8 = b'o';
 /// What follows is standard error.
 pub const STDERR: u8 = b'e';
 /// What follows is a backtrace for standard error: a code address on each line, as `\t0x1234`.
+/// A line of text may mark a gap. The last two may be `created by WHO` and `\tFILE:LINE:COLUMN`.
 pub const BACKTRACE: u8 = b'b';
 /// The program has ended. The next byte is its exit status, unescaped.
 pub const EXIT: u8 = b'x';

@@ -36,14 +36,11 @@ impl Backtrace {
     fn write(&self, report: &mut Report) {
         let elided = KEPT_FRAMES..self.len.saturating_sub(KEPT_FRAMES).max(KEPT_FRAMES);
         for index in (0..self.len.min(elided.start)).chain(elided.end..self.len) {
+            let console = report.select(Stream::Backtrace);
             if index == elided.end && !elided.is_empty() {
-                report.line(format_args!("...{} frames elided...", elided.len()));
+                _ = writeln!(console, "...{} frames elided...", elided.len());
             }
-            _ = writeln!(
-                report.select(Stream::Backtrace),
-                "\t{:#x}",
-                self.frames[Self::position(index)]
-            );
+            _ = writeln!(console, "\t{:#x}", self.frames[Self::position(index)]);
         }
     }
 }
@@ -195,11 +192,12 @@ pub(super) fn goroutine<'a>(
         .for_each(|panic| report.line(format_args!("panic(...)\n\t{}", panic.location())));
     backtrace.write(report);
     let Identity { id, parent, site, .. } = *identity;
-    match (id, parent) {
-        (1, _) => {}
-        (_, 0) => report.line(format_args!("created by a timer\n\t{site}")),
-        _ => report.line(format_args!("created by goroutine {parent}\n\t{site}")),
-    }
+    let console = report.select(Stream::Backtrace);
+    _ = match (id, parent) {
+        (1, _) => Ok(()),
+        (_, 0) => writeln!(console, "created by a timer\n\t{site}"),
+        _ => writeln!(console, "created by goroutine {parent}\n\t{site}"),
+    };
     report.line(format_args!("cpu time {:.1?}", Duration::from_nanos(cpu_time)));
 }
 
