@@ -20,7 +20,7 @@ fn buy(tickets: &Mutex<i32>, buyer: &str) {
 
 /// Takes a microsecond or so.
 fn pay() {
-    (0..500).for_each(|cent| _ = core::hint::black_box(cent));
+    (0..400).for_each(|cent| _ = core::hint::black_box(cent));
 }
 
 #[burrow::main]

@@ -115,7 +115,7 @@ fn spin_deaf() -> ! {
     unsafe { core::arch::asm!("cli", "2: jmp 2b", options(noreturn)) } // spins
 }
 
-/// Two goroutines wait for each other's mutexes, and then every core spins with interrupts off.
+/// Two goroutines wait for each other's mutexes, and `main` spins with interrupts off.
 fn hang() {
     static LOCKS: [Mutex<()>; 2] = [Mutex::new(()), Mutex::new(())];
     let holding = WaitGroup::new();
