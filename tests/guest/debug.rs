@@ -54,7 +54,7 @@ fn outlined() {
 }
 
 fn start_culprit() {
-    go(|| outlined()).join(); // spawns
+    go(|| black_box(outlined)()).join(); // spawns
 }
 
 fn panic_in_a_timer() {

@@ -32,10 +32,8 @@ fn ctrl_backslash_shows_every_goroutine_with_interrupts_off() {
     let mut session = Session::start(command);
     session.wait_for("hanging");
     // SAFETY: the group is that of our child. A terminal also signals the whole group.
-    assert_eq!(
-        unsafe { libc::killpg(session.id() as i32, libc::SIGQUIT) },
-        0
-    );
+    let sent = unsafe { libc::killpg(session.id() as i32, libc::SIGQUIT) };
+    assert_eq!(sent, 0);
     shows_the_hang(session.finish().has_status(2).stderr_has("SIGQUIT: quit\n"));
 }
 
