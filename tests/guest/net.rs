@@ -31,6 +31,10 @@ fn main() -> io::Result<()> {
         "fenced" => fenced(),
         "lan" => lan(),
         "knock" => knock(),
+        "deadlock" => {
+            let _open = pair()?;
+            burrow::select! {}
+        }
         other => panic!("no check {other}"),
     }
 }

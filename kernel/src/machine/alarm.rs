@@ -8,26 +8,59 @@ use super::cpu::{Interrupt, per_core};
 use super::{PerCore, Pinned, apic};
 use core::cell::Cell;
 
-static SET_FOR: PerCore<Cell<Nanos>> = per_core!(Cell::new(NEVER));
+struct Alarm {
+    /// The earliest deadline that anyone has asked for.
+    due: Cell<Nanos>,
+    /// See [`interrupt_at`].
+    interruption: Cell<Nanos>,
+}
+
+static ALARM: PerCore<Alarm> =
+    per_core!(Alarm { due: Cell::new(NEVER), interruption: Cell::new(NEVER) });
 
 /// Makes sure that this core gets an alarm by `deadline`. It may come sooner.
 #[inline(always)]
 pub fn no_later_than(pin: &Pinned, deadline: Nanos) {
-    if deadline < SET_FOR.get(pin).get() {
-        set(pin, deadline);
+    if deadline < ALARM.get(pin).due.get() {
+        ALARM.get(pin).due.set(deadline);
+        set_hardware(pin);
+    }
+}
+
+/// Makes the alarm go off now.
+pub fn ring(pin: &Pinned) {
+    ALARM.get(pin).due.set(0);
+    pin.raise(Interrupt::Alarm);
+}
+
+/// Also interrupts the core at `time`, though nothing is due then. Nobody gets to ask again for
+/// that, so it cannot hide a deadline that was forgotten.
+pub fn interrupt_at(pin: &Pinned, time: Nanos) {
+    if ALARM.get(pin).interruption.replace(time) != time {
+        set_hardware(pin);
     }
 }
 
 #[cold]
-fn set(pin: &Pinned, deadline: Nanos) {
-    SET_FOR.get(pin).set(deadline);
-    let ticks = clock::apic_ticks(deadline.saturating_sub(clock::now())) + 1;
-    apic::set_timer(ticks.try_into().unwrap_or(u32::MAX));
+fn set_hardware(pin: &Pinned) {
+    let Alarm { due, interruption } = ALARM.get(pin);
+    let time = due.get().min(interruption.get());
+    let ticks = clock::apic_ticks(time.saturating_sub(clock::now())) + 1;
+    apic::set_timer(if time == NEVER { 0 } else { ticks.try_into().unwrap_or(u32::MAX) });
 }
 
-/// Notes that the alarm has gone off, and so forgets every deadline.
-pub fn went_off(pin: &Pinned) {
-    SET_FOR.get(pin).set(NEVER);
+/// Call this at each interrupt of the timer. If it returns true, a deadline has come, and all
+/// deadlines are forgotten.
+pub fn went_off(pin: &Pinned, now: Nanos) -> bool {
+    let Alarm { due, interruption } = ALARM.get(pin);
+    interruption.set(NEVER);
+    let is_due = now >= due.get();
+    if is_due {
+        due.set(NEVER)
+    } else {
+        set_hardware(pin)
+    }
+    is_due
 }
 
 /// How long a halted core takes to wake, about four times out of five.
@@ -61,5 +94,5 @@ pub fn halt(pin: &Pinned, deadline: Nanos) {
     clock::spin_until(deadline.saturating_sub(now), || {
         pin.pending().has_other_than(Interrupt::Alarm)
     });
-    pin.raise(Interrupt::Alarm);
+    ring(pin);
 }

@@ -108,7 +108,7 @@ impl Reminder {
 
     /// `action` must call [`Self::clear`].
     pub fn new(action: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { timer: Timer::new(action), at: NEVER }
+        Self { timer: Timer::chore(action), at: NEVER }
     }
 
     pub fn no_later_than(&mut self, deadline: Instant, now: Instant) {

@@ -98,7 +98,7 @@ impl Network {
             });
         });
         let dhcp = SpinLock::new(Dhcp::new(&link, address, randomness.next(), reminder));
-        let mut rested = Timer::new(move || Pinned::new().raise(interrupt));
+        let mut rested = Timer::chore(move || Pinned::new().raise(interrupt));
         // The handler ignores what arrives before this function has returned.
         rested.start(clock::now() + SECOND);
         devices::drain_with(|| if_started(linger));

@@ -22,7 +22,7 @@ static STARTED: AtomicBool = AtomicBool::new(false);
 /// Starts the periodic jobs: `schedtrace` and the scavenger.
 pub fn start() {
     STARTED.store(true, Relaxed);
-    Pinned::new().raise(Interrupt::Alarm);
+    alarm::ring(&Pinned::new());
 }
 
 /// Serves this core's pending interrupts. The caller must be fit for a checkpoint.
@@ -34,8 +34,11 @@ pub(super) fn serve(pin: &Pinned) {
     }
     devices::serve(pin, pending);
     if pending.has(Interrupt::Alarm) {
-        alarm::went_off(pin);
-        alarm::no_later_than(pin, tick(pin, clock::now()).min(explore::tick(pin)));
+        let now = clock::now();
+        if alarm::went_off(pin, now) {
+            alarm::no_later_than(pin, tick(pin, now));
+        }
+        alarm::interrupt_at(pin, explore::tick(pin));
     }
 }
 

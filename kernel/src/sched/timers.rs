@@ -26,6 +26,8 @@ pub(super) struct Timers {
     // These change under the lock, and may be read without it.
     earliest: AtomicU64,
     len: AtomicUsize,
+    /// How many of them are [chores](Timer::chore).
+    chores: AtomicUsize,
     watcher: AtomicUsize,
 }
 
@@ -55,6 +57,11 @@ impl Place {
 }
 
 impl Target {
+    #[inline(always)]
+    fn is_chore(&self) -> bool {
+        matches!(self, Self::Callback(callback) if callback.is_chore)
+    }
+
     #[inline(never)]
     fn place(&self) -> Option<&Place> {
         match self {
@@ -83,6 +90,7 @@ impl Timers {
             heap: SpinLock::ranked(Rank::Timers, Heap::new()),
             earliest: AtomicU64::new(NEVER),
             len: AtomicUsize::new(0),
+            chores: AtomicUsize::new(0),
             watcher: AtomicUsize::new(0),
         }
     }
@@ -105,6 +113,16 @@ impl Timers {
         result
     }
 
+    /// Takes a timer out of `heap`, which is this P's.
+    #[inline(always)]
+    fn remove(&self, heap: &mut Heap<Target>, index: usize) -> Target {
+        let target = heap.remove(index);
+        if target.is_chore() {
+            self.chores.fetch_sub(1, Relaxed);
+        }
+        target
+    }
+
     pub fn shrink(&self) {
         self.change(Heap::shrink);
     }
@@ -118,6 +136,9 @@ pub(super) fn add(pin: &Pinned, deadline: Nanos, target: Target) {
         if let Some(place) = target.place() {
             place.proc.store(id, Relaxed);
         }
+        if target.is_chore() {
+            timers.chores.fetch_add(1, Relaxed);
+        }
         heap.push(deadline, target);
         let was_watching = timers.watcher.load(Relaxed) == cpu::index();
         timers.watcher.store(cpu::index(), Relaxed);
@@ -128,9 +149,10 @@ pub(super) fn add(pin: &Pinned, deadline: Nanos, target: Target) {
 
 /// Takes a timer out of its heap, if it is still there.
 pub(super) fn cancel(place: &Place) {
-    proc::get(place.proc.load(Relaxed)).timers.change(|heap| match place.index.load(Relaxed) {
+    let timers = &proc::get(place.proc.load(Relaxed)).timers;
+    timers.change(|heap| match place.index.load(Relaxed) {
         NOWHERE => {}
-        index => drop(heap.remove(index as usize)),
+        index => drop(timers.remove(heap, index as usize)),
     });
 }
 
@@ -149,7 +171,7 @@ fn fire_batch(pin: &Pinned, timers: &Timers, now: Nanos) {
         // A run of goroutines is taken, and then queued, in one go.
         let other = timers.change(|heap| {
             while heap.earliest().is_some_and(|due| due <= now) && budget.next().is_some() {
-                match heap.remove(0) {
+                match timers.remove(heap, 0) {
                     Target::Sleep(claim) => sleepers.push(claim),
                     // Claimed under the lock, so that a goroutine that has cancelled is left alone.
                     Target::Timeout(g) => sleepers.extend(Waker::of_timeout(g).claim()),
@@ -180,13 +202,14 @@ pub(super) fn next_watched() -> Nanos {
     watched().map(Timers::earliest).min().unwrap_or(NEVER)
 }
 
-/// Whether any timer is set.
+/// Whether any timer is set, other than chores.
 pub(super) fn any() -> bool {
-    proc::all().any(|p| p.timers.len() > 0)
+    proc::all().any(|p| p.timers.len() > p.timers.chores.load(Relaxed))
 }
 
 pub(super) struct Callback {
     place: Place,
+    is_chore: bool,
     action: Box<dyn Fn() + Send + Sync>,
 }
 
@@ -199,7 +222,17 @@ pub struct Timer(Arc<Callback>);
 
 impl Timer {
     pub fn new(action: impl Fn() + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Callback { place: Place::new(), action: Box::new(action) }))
+        Self::make(false, Box::new(action))
+    }
+
+    /// A driver's timer. It wakes only goroutines that [await](super::devices::awaiting) the
+    /// device, so by itself it is no reason to think that a deadlock will end.
+    pub fn chore(action: impl Fn() + Send + Sync + 'static) -> Self {
+        Self::make(true, Box::new(action))
+    }
+
+    fn make(is_chore: bool, action: Box<dyn Fn() + Send + Sync>) -> Self {
+        Self(Arc::new(Callback { place: Place::new(), is_chore, action }))
     }
 
     /// Sets the deadline, in place of any earlier one.

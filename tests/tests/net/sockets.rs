@@ -34,6 +34,12 @@ fn sockets_behave_like_stds() {
 }
 
 #[test]
+fn open_sockets_that_nobody_waits_on_hide_no_deadlock() {
+    let outcome = published(check("deadlock"), free_port()).run();
+    outcome.has_status(2).stderr_has("all goroutines are asleep");
+}
+
+#[test]
 fn live_connections_outlast_an_hour_and_a_seed_fixes_their_ports() {
     let ports = |seed| {
         let run = published(check("patience").cpus(2).seed(seed), free_port());
