@@ -36,9 +36,8 @@ pub fn ring(pin: &Pinned) {
 /// Also interrupts the core at `time`, though nothing is due then. Nobody gets to ask again for
 /// that, so it cannot hide a deadline that was forgotten.
 pub fn interrupt_at(pin: &Pinned, time: Nanos) {
-    if ALARM.get(pin).interruption.replace(time) != time {
-        set_hardware(pin);
-    }
+    ALARM.get(pin).interruption.set(time);
+    set_hardware(pin);
 }
 
 #[cold]

@@ -157,7 +157,7 @@ fn enter(pin: &Pinned, m: M) -> Resume {
     if are_contended() {
         alarm::no_later_than(pin, turn_ends(m));
     }
-    alarm::interrupt_at(pin, explore::tick(pin));
+    explore::restart(pin);
     // SAFETY: the core leaves its stack by this return. An M in line is new, or has switched away.
     unsafe {
         context::lend_stack(pin, Some(STACK.get(pin).get()));

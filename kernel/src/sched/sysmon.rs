@@ -22,7 +22,9 @@ static STARTED: AtomicBool = AtomicBool::new(false);
 /// Starts the periodic jobs: `schedtrace` and the scavenger.
 pub fn start() {
     STARTED.store(true, Relaxed);
-    alarm::ring(&Pinned::new());
+    let pin = Pinned::new();
+    explore::restart(&pin);
+    alarm::ring(&pin);
 }
 
 /// Serves this core's pending interrupts. The caller must be fit for a checkpoint.
@@ -38,7 +40,7 @@ pub(super) fn serve(pin: &Pinned) {
         if alarm::went_off(pin, now) {
             alarm::no_later_than(pin, tick(pin, now));
         }
-        alarm::interrupt_at(pin, explore::tick(pin));
+        explore::tick(pin);
     }
 }
 

@@ -4,7 +4,7 @@
 use super::idle::{Idle, Spinner};
 use super::proc::{self, Proc};
 use super::thread::{self, Assignment, M};
-use super::{cores, global, schedule, stats, steal, trace};
+use super::{cores, explore, global, schedule, stats, steal, trace};
 use crate::machine::Pinned;
 use burrow_abi::trace::{Event, Release};
 
@@ -34,6 +34,7 @@ pub fn start_thread(pin: &Pinned, assignment: Assignment) {
     stats::here(pin).wakeups.add(1);
     trace::emit(|| Event::Wake { m: m.id, p: assignment.proc.id });
     cores::wake(pin, m);
+    explore::restart(pin);
 }
 
 /// Whether any queue holds a goroutine.
