@@ -119,9 +119,7 @@ fn spawn(n: usize) {
 
 fn take_turns(n: usize) {
     let turns = together(100, move |_| {
-        (0..n / 100)
-            .map(|_| runtime::gosched())
-            .fold(0, |turns, ()| turns + 1)
+        (0..n / 100).map(|_| runtime::gosched()).fold(0, |turns, ()| turns + 1)
     });
     assert_eq!(turns, n);
 }
@@ -192,9 +190,7 @@ fn skynet(n: usize) {
             let sender = sender.clone();
             go(move || node(sender, first + i * size / 10, size / 10));
         }
-        parent
-            .send((0..10).map(|_| children.recv().unwrap()).sum())
-            .unwrap();
+        parent.send((0..10).map(|_| children.recv().unwrap()).sum()).unwrap();
     }
     let (sender, root) = chan::bounded(1);
     go(move || node(sender, 0, n / 2));
@@ -236,9 +232,7 @@ fn allocate(n: usize) {
 }
 
 fn short_calls(n: usize) {
-    let total = together(4, move |_| {
-        (0..n / 40).map(|_| runtime::syscall(|| black_box(1))).sum()
-    });
+    let total = together(4, move |_| (0..n / 40).map(|_| runtime::syscall(|| black_box(1))).sum());
     assert_eq!(total, n / 10);
 }
 
@@ -266,8 +260,7 @@ fn read_disk(n: usize) {
         let mut buffer = vec![0; BLOCK_BYTES];
         for j in 0..n / 400 {
             let block = (4 * j + i) * 61 % BLOCKS;
-            disk.read_at(&mut buffer, (block * BLOCK_BYTES) as u64)
-                .unwrap();
+            disk.read_at(&mut buffer, (block * BLOCK_BYTES) as u64).unwrap();
             assert_eq!(buffer[..8], block.to_le_bytes());
         }
         0
@@ -278,10 +271,7 @@ fn lateness(name: &str, samples: usize) {
     let mut late = Vec::from_iter((0..samples).map(|_| {
         let start = Instant::now();
         sleep(MILLISECOND);
-        start
-            .elapsed()
-            .checked_sub(MILLISECOND)
-            .expect("the sleep ended early")
+        start.elapsed().checked_sub(MILLISECOND).expect("the sleep ended early")
     }));
     late.sort();
     for percentile in [50, 99] {

@@ -97,16 +97,10 @@ impl Shelf {
     }
 
     fn evict(&self, shelf: &Path) -> Result<()> {
-        let mut entries: Vec<_> = fs::read_dir(shelf)?
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
+        let mut entries: Vec<_> =
+            fs::read_dir(shelf)?.flatten().map(|entry| entry.path()).collect();
         entries.sort_by_cached_key(|path| {
-            Reverse(
-                fs::metadata(path.join(COMPLETE))
-                    .and_then(|mark| mark.modified())
-                    .ok(),
-            )
+            Reverse(fs::metadata(path.join(COMPLETE)).and_then(|mark| mark.modified()).ok())
         });
         let mut total = 0;
         for path in entries {
@@ -188,8 +182,5 @@ fn is_at(folder: &File, path: &Path) -> bool {
 
 fn size_of_folder(path: &Path) -> u64 {
     let files = WalkDir::new(path).into_iter().flatten();
-    files
-        .filter_map(|file| file.metadata().ok())
-        .map(|file| file.len())
-        .sum()
+    files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
 }

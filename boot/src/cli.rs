@@ -62,19 +62,11 @@ pub struct ImageOptions {
 
 impl ImageOptions {
     pub fn profile(&self) -> Profile {
-        if self.checked {
-            Profile::Checked
-        } else {
-            Profile::Fast
-        }
+        if self.checked { Profile::Checked } else { Profile::Fast }
     }
 
     pub fn firmware(&self) -> Firmware {
-        if self.uefi {
-            Firmware::Uefi
-        } else {
-            Firmware::Bios
-        }
+        if self.uefi { Firmware::Uefi } else { Firmware::Bios }
     }
 }
 

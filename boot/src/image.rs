@@ -17,10 +17,7 @@ use crate::{
     toolchain::{self, Toolchain},
 };
 
-const BUILDERS: Shelf = Shelf {
-    name: "bootloader",
-    budget_mib: 32,
-};
+const BUILDERS: Shelf = Shelf { name: "bootloader", budget_mib: 32 };
 /// The helper's folder in the bundle.
 const SOURCE: &str = "image";
 const HELPER: &str = "burrow-image";
@@ -31,9 +28,7 @@ pub fn write(firmware: Firmware, kernel: &Path, record: &str, image: &Path) -> R
     let mut ramdisk = NamedTempFile::new()?;
     ramdisk.write_all(record.as_bytes())?;
     let mut command = Command::new(helper.path().join(HELPER));
-    command
-        .arg(firmware.name())
-        .args([kernel, ramdisk.path(), image]);
+    command.arg(firmware.name()).args([kernel, ramdisk.path(), image]);
     toolchain::run(&mut command).context("cannot write the disk image")?;
     Ok(())
 }
@@ -44,45 +39,36 @@ pub fn prepare(firmware: Firmware) -> Result<()> {
 }
 
 fn helper(firmware: Firmware) -> Result<Entry> {
-    BUILDERS.get(
-        &sources::bundle_key(SOURCE).with(firmware.name()),
-        |entry| {
-            let toolchain = Toolchain::find()?;
-            toolchain.require_rust_src()?;
-            if firmware == Firmware::Bios {
-                toolchain.require_llvm_tools()?;
-            }
-            eprintln!(
-                "burrow: building the {} bootloader; this takes a minute or two, once",
-                firmware.name().to_uppercase()
-            );
-            let package = TempDir::new_in(entry)?;
-            sources::unpack(SOURCE, package.path())?;
-            let mut cargo = toolchain.command("cargo")?;
-            cargo.current_dir(&package).args([
-                "build",
-                "--release",
-                "--locked",
-                "--features",
-                firmware.name(),
-            ]);
-            run_with_brief_output(cargo.args(["--target-dir", "target"]))?;
-            fs::rename(
-                package.path().join("target/release").join(HELPER),
-                entry.join(HELPER),
-            )?;
-            Ok(())
-        },
-    )
+    BUILDERS.get(&sources::bundle_key(SOURCE).with(firmware.name()), |entry| {
+        let toolchain = Toolchain::find()?;
+        toolchain.require_rust_src()?;
+        if firmware == Firmware::Bios {
+            toolchain.require_llvm_tools()?;
+        }
+        eprintln!(
+            "burrow: building the {} bootloader; this takes a minute or two, once",
+            firmware.name().to_uppercase()
+        );
+        let package = TempDir::new_in(entry)?;
+        sources::unpack(SOURCE, package.path())?;
+        let mut cargo = toolchain.command("cargo")?;
+        cargo.current_dir(&package).args([
+            "build",
+            "--release",
+            "--locked",
+            "--features",
+            firmware.name(),
+        ]);
+        run_with_brief_output(cargo.args(["--target-dir", "target"]))?;
+        fs::rename(package.path().join("target/release").join(HELPER), entry.join(HELPER))?;
+        Ok(())
+    })
 }
 
 /// Shows cargo's progress. Its errors go to a file, since those of `bootloader` fill 20,000 lines.
 fn run_with_brief_output(cargo: &mut Command) -> Result<()> {
     let mut log = NamedTempFile::with_prefix("burrow-bootloader-")?;
-    let mut child = cargo
-        .args(["--color", "never"])
-        .stderr(Stdio::piped())
-        .spawn()?;
+    let mut child = cargo.args(["--color", "never"]).stderr(Stdio::piped()).spawn()?;
     let mut failed = false;
     for line in BufReader::new(child.stderr.take().expect("it is piped")).lines() {
         let line = line?;
@@ -93,10 +79,7 @@ fn run_with_brief_output(cargo: &mut Command) -> Result<()> {
         failed |= line.starts_with("error");
     }
     if !child.wait()?.success() {
-        bail!(
-            "cannot build the bootloader; the log is in {}",
-            log.keep()?.1.display()
-        );
+        bail!("cannot build the bootloader; the log is in {}", log.keep()?.1.display());
     }
     Ok(())
 }

@@ -32,17 +32,11 @@ fn encode(
     inherited: &[String],
     settings: &[Entry],
 ) -> Result<String> {
-    let args = [name]
-        .into_iter()
-        .chain(options.args.iter().map(String::as_str));
+    let args = [name].into_iter().chain(options.args.iter().map(String::as_str));
     let variables = inherited.iter().chain(&options.env).map(String::as_str);
 
     // Each text counts with its NUL, so that empty ones are not free.
-    let size: usize = args
-        .clone()
-        .chain(variables.clone())
-        .map(|text| text.len() + 1)
-        .sum();
+    let size: usize = args.clone().chain(variables.clone()).map(|text| text.len() + 1).sum();
     if size > MAX_BYTES {
         bail_usage!("the arguments and environment take {size} bytes; the limit is {MAX_BYTES}");
     }

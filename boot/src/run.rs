@@ -54,10 +54,7 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     qemu::attach_boot_disk(&mut qemu, machine.firmware, &image)?;
 
     let symbols = executable.with_symbols();
-    let _debugger = options
-        .gdb
-        .then(|| gdb::attach(&mut qemu, &symbols))
-        .transpose()?;
+    let _debugger = options.gdb.then(|| gdb::attach(&mut qemu, &symbols)).transpose()?;
     let dump = Dump::attach(&mut qemu)?;
     let console = Console {
         verbose: options.image.verbose,
@@ -67,18 +64,13 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     };
     let ending = Guest::start(&mut qemu)?
         .with_dump(dump)
-        .watch(options.timeout, |output, input| {
-            console.relay(output, input)
-        });
+        .watch(options.timeout, |output, input| console.relay(output, input));
     let traced = capture.map_or(Ok(()), Capture::finish);
     let status = ending.and_then(|ending| match ending {
         Ending::Exited(qemu, report) => verdict(qemu, &report),
         Ending::Stopped(Stop::Quit) => Ok(status::QUIT),
         Ending::Stopped(Stop::TimedOut) => {
-            eprintln!(
-                "burrow: timed out after {:?}",
-                options.timeout.unwrap_or_default()
-            );
+            eprintln!("burrow: timed out after {:?}", options.timeout.unwrap_or_default());
             Ok(status::TIMED_OUT)
         }
     });
@@ -96,20 +88,11 @@ pub fn build(options: &BuildOptions) -> Result<()> {
     let program = Program::find(&options.image.program)?;
     let record = record::standalone(&program.name, &options.image)?;
     let output = &options.output;
-    if output
-        .extension()
-        .is_some_and(|extension| extension == "rs")
-    {
-        bail_usage!(
-            "-o names the image to write, and {} is a source file",
-            output.display()
-        );
+    if output.extension().is_some_and(|extension| extension == "rs") {
+        bail_usage!("-o names the image to write, and {} is a source file", output.display());
     }
     if output.exists() && !output.is_file() {
-        bail_usage!(
-            "-o names the image to write, and {} is not a regular file",
-            output.display()
-        );
+        bail_usage!("-o names the image to write, and {} is not a regular file", output.display());
     }
     let executable = program.compile(options.image.profile())?;
 
@@ -118,21 +101,13 @@ pub fn build(options: &BuildOptions) -> Result<()> {
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(output.parent().unwrap_or(Path::new(".")))
         .with_context(|| format!("cannot write {}", output.display()))?;
-    image::write(
-        options.image.firmware(),
-        &executable.stripped(),
-        &record,
-        image.path(),
-    )?;
+    image::write(options.image.firmware(), &executable.stripped(), &record, image.path())?;
     image.persist(output)?;
     Ok(())
 }
 
 fn machine(options: &RunOptions) -> Result<Machine> {
-    let seeded_by = options
-        .seed
-        .map(|_| "--seed")
-        .or(options.explore.map(|_| "--explore"));
+    let seeded_by = options.seed.map(|_| "--seed").or(options.explore.map(|_| "--explore"));
     let clock = match (seeded_by, options.accel) {
         (Some(option), Some(Accelerator::Kvm)) => {
             bail_usage!("{option} needs emulation, not --accel kvm")
@@ -154,23 +129,15 @@ fn machine(options: &RunOptions) -> Result<Machine> {
 fn check_memory(machine: &Machine, kernel_bytes: u64) -> Result<()> {
     let least = machine.firmware.least_memory(kernel_bytes);
     if machine.memory < least {
-        bail_usage!(
-            "--memory {} is too little: booting alone takes {least}",
-            machine.memory
-        );
+        bail_usage!("--memory {} is too little: booting alone takes {least}", machine.memory);
     }
     Ok(())
 }
 
 /// The program's status, if the console and QEMU agree on it.
 fn verdict(qemu: ExitStatus, report: &Report) -> Result<u8> {
-    let exit_code = |status| {
-        2 * i32::from(if status == 0 {
-            EXIT_SUCCESS
-        } else {
-            EXIT_FAILURE
-        }) + 1
-    };
+    let exit_code =
+        |status| 2 * i32::from(if status == 0 { EXIT_SUCCESS } else { EXIT_FAILURE }) + 1;
     match (report.status, qemu.code()) {
         (Some(status), Some(code)) if code == exit_code(status) => Ok(status),
         (Some(status), _) => {

@@ -25,10 +25,7 @@ struct Signals {
 }
 
 static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
-    let signals = Signals {
-        are_fatal: Arc::new(true.into()),
-        received: Arc::default(),
-    };
+    let signals = Signals { are_fatal: Arc::new(true.into()), received: Arc::default() };
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
         flag::register_conditional_default(signal, signals.are_fatal.clone())
             .and_then(|_| flag::register_usize(signal, signals.received.clone(), signal as usize))

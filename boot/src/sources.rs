@@ -15,10 +15,7 @@ use crate::cache::{Entry, Key, Shelf};
 /// any folder with a `Cargo.toml`, so manifests and lock files go by names that end in `.in`.
 static BUNDLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundle");
 
-const UNPACKED: Shelf = Shelf {
-    name: "sources",
-    budget_mib: 32,
-};
+const UNPACKED: Shelf = Shelf { name: "sources", budget_mib: 32 };
 pub const TARGET_SPEC: &str = "kernel/x86_64-burrow.json";
 
 /// A folder laid out like the checkout.
@@ -38,10 +35,7 @@ impl Tree {
             .flat_map(|start| start.ancestors())
             .find(|folder| folder.join(TARGET_SPEC).is_file());
         match checkout {
-            Some(root) => Ok(Self {
-                root: root.to_owned(),
-                _unpacked: None,
-            }),
+            Some(root) => Ok(Self { root: root.to_owned(), _unpacked: None }),
             None => Self::bundled(),
         }
     }
@@ -49,10 +43,7 @@ impl Tree {
     /// The bundle, unpacked into the cache.
     pub fn bundled() -> Result<Self> {
         let entry = UNPACKED.get(&bundle_key(""), |folder| unpack("", folder))?;
-        Ok(Self {
-            root: entry.path().to_owned(),
-            _unpacked: Some(entry),
-        })
+        Ok(Self { root: entry.path().to_owned(), _unpacked: Some(entry) })
     }
 
     pub fn kernel(&self) -> PathBuf {
@@ -71,17 +62,12 @@ pub fn folder_key(folder: &Path) -> Result<Key> {
         name != b"target" && !name.starts_with(b".")
     };
     let mut key = Key::default();
-    for entry in WalkDir::new(folder)
-        .min_depth(1)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_source)
+    for entry in
+        WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_source)
     {
         let path = entry?.into_path();
         if path.is_file() {
-            key = key
-                .with_path(path.strip_prefix(folder)?)
-                .with(fs::read(&path)?);
+            key = key.with_path(path.strip_prefix(folder)?).with(fs::read(&path)?);
         }
     }
     Ok(key)
@@ -91,9 +77,7 @@ pub fn folder_key(folder: &Path) -> Result<Key> {
 pub fn bundle_key(folder: &str) -> Key {
     bundled_files(folder)
         .iter()
-        .fold(Key::default(), |key, file| {
-            key.with_path(file.path()).with(file.contents())
-        })
+        .fold(Key::default(), |key, file| key.with_path(file.path()).with(file.contents()))
 }
 
 /// Writes the contents of one folder of the bundle into `destination`.

@@ -56,9 +56,5 @@ pub fn report(error: &anyhow::Error) -> u8 {
         let _ = emulate_default_handler(signal);
     }
     eprintln!("burrow: {error:#}");
-    if error.is::<UsageError>() {
-        USAGE
-    } else {
-        FAILED
-    }
+    if error.is::<UsageError>() { USAGE } else { FAILED }
 }

@@ -37,10 +37,8 @@ impl Toolchain {
 
     fn ask(variables: &[(&str, &str)]) -> Option<Self> {
         let rustc = |argument| {
-            let output = Command::new("rustc")
-                .arg(argument)
-                .envs(variables.iter().copied())
-                .output();
+            let output =
+                Command::new("rustc").arg(argument).envs(variables.iter().copied()).output();
             String::from_utf8(output.ok()?.stdout).ok()
         };
         let version = rustc("-vV")?;
@@ -53,10 +51,7 @@ impl Toolchain {
 
     /// Checks for the source of `core`, which every bare-metal build compiles.
     pub fn require_rust_src(&self) -> Result<()> {
-        require(
-            "rust-src",
-            self.sysroot.join("lib/rustlib/src/rust/library/core"),
-        )
+        require("rust-src", self.sysroot.join("lib/rustlib/src/rust/library/core"))
     }
 
     /// Checks for the tools that `bootloader` needs at the very end of its long build.
@@ -69,11 +64,7 @@ impl Toolchain {
     pub fn command(&self, tool: &str) -> Result<Command> {
         let bin = self.sysroot.join("bin");
         let inherited = env::var_os("PATH").unwrap_or_default();
-        let path = env::join_paths(
-            [bin.clone()]
-                .into_iter()
-                .chain(env::split_paths(&inherited)),
-        )?;
+        let path = env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&inherited)))?;
         let mut command = self.command_at(bin.join(tool));
         command.env("PATH", path).env("RUSTC_BOOTSTRAP", "1");
         for variable in FOREIGN_VARIABLES {
@@ -89,18 +80,12 @@ impl Toolchain {
     fn command_at(&self, program: PathBuf) -> Command {
         let mut command = Command::new(program);
         // Standard input belongs to the guest. rustup would set the library path in the same way.
-        command
-            .stdin(Stdio::null())
-            .env("LD_LIBRARY_PATH", self.sysroot.join("lib"));
+        command.stdin(Stdio::null()).env("LD_LIBRARY_PATH", self.sysroot.join("lib"));
         command
     }
 
     fn host_tool(&self, name: &str) -> PathBuf {
-        self.sysroot
-            .join("lib/rustlib")
-            .join(&self.host)
-            .join("bin")
-            .join(name)
+        self.sysroot.join("lib/rustlib").join(&self.host).join("bin").join(name)
     }
 }
 
@@ -118,10 +103,7 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.stderr(Stdio::inherit()).output();
     let output = output.with_context(|| format!("cannot start {}", program.display()))?;
     if !output.status.success() {
-        bail!(
-            "{} failed",
-            program.file_name().unwrap_or_default().display()
-        );
+        bail!("{} failed", program.file_name().unwrap_or_default().display());
     }
     Ok(output.stdout)
 }

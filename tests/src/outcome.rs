@@ -19,19 +19,13 @@ impl Outcome {
     /// Runs `command` to its end.
     pub fn of(command: &mut Command) -> Self {
         let output = command.output();
-        Self::new(
-            command,
-            output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")),
-        )
+        Self::new(command, output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")))
     }
 
     /// The outcome of a `command` that the test spawned and waited for.
     pub fn new(command: &Command, output: Output) -> Self {
         Self {
-            status: output
-                .status
-                .code()
-                .unwrap_or_else(|| 128 + output.status.signal().unwrap()),
+            status: output.status.code().unwrap_or_else(|| 128 + output.status.signal().unwrap()),
             stdout: String::from_utf8_lossy(&output.stdout).into(),
             stderr: String::from_utf8_lossy(&output.stderr).into(),
             command: format!("{command:?}"),
@@ -72,19 +66,13 @@ impl Outcome {
     /// Checks that standard output holds `text`.
     #[track_caller]
     pub fn stdout_has(&self, text: &str) -> &Self {
-        self.check(
-            self.stdout.contains(text),
-            format_args!("{text:?} in stdout"),
-        )
+        self.check(self.stdout.contains(text), format_args!("{text:?} in stdout"))
     }
 
     /// Checks that standard error holds `text`.
     #[track_caller]
     pub fn stderr_has(&self, text: &str) -> &Self {
-        self.check(
-            self.stderr.contains(text),
-            format_args!("{text:?} in stderr"),
-        )
+        self.check(self.stderr.contains(text), format_args!("{text:?} in stderr"))
     }
 
     /// Checks that neither stream holds `text`.
@@ -97,12 +85,7 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            status,
-            stdout,
-            stderr,
-            command,
-        } = self;
+        let Self { status, stdout, stderr, command } = self;
         write!(
             f,
             "--- command: {command}\n--- status: {status}\n--- stdout:\n{stdout}\n--- stderr:\n{stderr}"

@@ -22,12 +22,7 @@ pub struct Run {
 
 impl Run {
     pub(crate) fn new(program: PathBuf) -> Self {
-        let run = Self {
-            program,
-            options: Vec::new(),
-            args: Vec::new(),
-            input: Vec::new(),
-        };
+        let run = Self { program, options: Vec::new(), args: Vec::new(), input: Vec::new() };
         run.timeout(DEFAULT_TIMEOUT_SECONDS)
     }
 
@@ -38,8 +33,7 @@ impl Run {
 
     /// Adds arguments for the program.
     pub fn args(mut self, args: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.args
-            .extend(args.into_iter().map(|arg| arg.to_string()));
+        self.args.extend(args.into_iter().map(|arg| arg.to_string()));
         self
     }
 
@@ -107,8 +101,7 @@ impl Run {
 
     /// `--qemu-arg`, once for each.
     pub fn qemu_args<'a>(self, args: impl IntoIterator<Item = &'a str>) -> Self {
-        args.into_iter()
-            .fold(self, |run, arg| run.option("--qemu-arg", arg))
+        args.into_iter().fold(self, |run, arg| run.option("--qemu-arg", arg))
     }
 
     /// Runs the program to its end.
@@ -121,25 +114,14 @@ impl Run {
     pub fn command(&self) -> Command {
         let image = tempfile::NamedTempFile::new().unwrap();
         let mut build = burrow();
-        build
-            .arg("build")
-            .arg(&self.program)
-            .arg("-o")
-            .arg(image.path());
+        build.arg("build").arg(&self.program).arg("-o").arg(image.path());
         // If this fails, the run fails in the same way and says why.
-        Outcome::of(
-            build.args(
-                self.options
-                    .iter()
-                    .filter(|option| *option == "--uefi" || *option == "--checked"),
-            ),
-        );
+        Outcome::of(build.args(
+            self.options.iter().filter(|option| *option == "--uefi" || *option == "--checked"),
+        ));
 
         let mut input = tempfile::tempfile().unwrap();
-        input
-            .write_all(&self.input)
-            .and_then(|()| input.rewind())
-            .unwrap();
+        input.write_all(&self.input).and_then(|()| input.rewind()).unwrap();
         let mut run = burrow();
         run.arg("run")
             .arg(&self.program)

@@ -17,11 +17,7 @@ impl Session {
     pub fn start(mut command: Command) -> Self {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        Self {
-            command,
-            stdout: BufReader::new(child.stdout.take().unwrap()),
-            child: Some(child),
-        }
+        Self { command, stdout: BufReader::new(child.stdout.take().unwrap()), child: Some(child) }
     }
 
     /// The process id.

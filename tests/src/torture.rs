@@ -33,11 +33,7 @@ impl Trial {
 
     /// Tells the user how to run it again.
     pub fn replay(self, rounds: u64) -> String {
-        let caveat = if self.is_repeatable() {
-            ""
-        } else {
-            " (real threads may need many tries)"
-        };
+        let caveat = if self.is_repeatable() { "" } else { " (real threads may need many tries)" };
         format!(
             "To replay it{caveat}:\n    cargo run --bin soak -- --first {} --boots 1 --rounds {rounds}",
             self.0
@@ -65,17 +61,7 @@ impl Trial {
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let clock = if self.is_repeatable() {
-            "virtual clock"
-        } else {
-            "real threads"
-        };
-        write!(
-            f,
-            "trial {} (--cpus {}, GODEBUG={}, {clock})",
-            self.0,
-            self.cores(),
-            self.godebug()
-        )
+        let clock = if self.is_repeatable() { "virtual clock" } else { "real threads" };
+        write!(f, "trial {} (--cpus {}, GODEBUG={}, {clock})", self.0, self.cores(), self.godebug())
     }
 }

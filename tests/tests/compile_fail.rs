@@ -33,17 +33,13 @@ fn rejects(name: &str) {
             lines.any(|line| line.contains(reason) && !line.contains("//~"))
         };
         outcome.check(
-            errors
-                .iter()
-                .any(|&(at, error)| at == number && says(error)),
+            errors.iter().any(|&(at, error)| at == number && says(error)),
             format_args!("{reason:?} on line {number}"),
         );
         marked.insert(number);
     }
-    outcome.check(
-        errors.iter().all(|(at, _)| marked.contains(at)),
-        "errors on the marked lines only",
-    );
+    outcome
+        .check(errors.iter().all(|(at, _)| marked.contains(at)), "errors on the marked lines only");
 }
 
 #[test]

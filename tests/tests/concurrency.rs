@@ -96,9 +96,7 @@ fn dead_timers_hide_no_deadlock() {
 
 #[test]
 fn a_cycle_of_mutexes_is_named() {
-    crashes("mutex_cycle", DEADLOCK, |outcome| {
-        outcome.stderr_has("mutex cycle:")
-    });
+    crashes("mutex_cycle", DEADLOCK, |outcome| outcome.stderr_has("mutex cycle:"));
 }
 
 #[test]
@@ -129,9 +127,7 @@ fn a_panic_in_main_shows_main_alone() {
 #[test]
 fn a_panic_in_any_goroutine_ends_the_program() {
     crashes("goroutine_panics", "panic: in a goroutine\n", |outcome| {
-        outcome
-            .stderr_has(" \"culprit\" [running]:\n")
-            .stderr_has(" in goroutine 1\n")
+        outcome.stderr_has(" \"culprit\" [running]:\n").stderr_has(" in goroutine 1\n")
     });
 }
 
@@ -158,19 +154,13 @@ fn panics_on_every_core_give_one_report() {
 fn a_cpu_exception_is_fatal() {
     let report = "fatal error: CPU exception: page fault on address 0x70000000";
     crashes("cpu_exception", report, |outcome| {
-        outcome
-            .stderr_has("goroutine 1 [running]:")
-            .stdout_is("cpu_exception\n")
+        outcome.stderr_has("goroutine 1 [running]:").stdout_is("cpu_exception\n")
     });
 }
 
 #[test]
 fn an_unrecovered_panic_has_the_last_word() {
-    for name in [
-        "destructor_wakes_main",
-        "destructor_blocks",
-        "panic_in_a_scope",
-    ] {
+    for name in ["destructor_wakes_main", "destructor_blocks", "panic_in_a_scope"] {
         crashes(name, "panic: not lost\n", |outcome| outcome);
     }
 }
@@ -190,15 +180,13 @@ fn a_mistake_in_the_init_order_is_reported_before_any_runs() {
 #[test]
 fn hello_example() {
     let run = example("hello").cpus(2).env("GOMAXPROCS", 3).run();
-    run.succeeds()
-        .stdout_is("Hello from a goroutine\n2 cores, GOMAXPROCS 3\n");
+    run.succeeds().stdout_is("Hello from a goroutine\n2 cores, GOMAXPROCS 3\n");
 }
 
 #[test]
 fn background_example() {
     let run = example("background").seed(1).run();
-    run.succeeds()
-        .stdout_is("tick 1\ntick 2\ntick 3\nmain is done\n");
+    run.succeeds().stdout_is("tick 1\ntick 2\ntick 3\nmain is done\n");
 }
 
 #[test]

@@ -47,10 +47,7 @@ fn a_disk_written_by_many_goroutines_reads_back_the_same_on_the_host() {
 
 #[test]
 fn a_write_to_part_of_a_sector_undoes_no_other() {
-    check("whole-and-part")
-        .disk(disk_of(512).path())
-        .run()
-        .succeeds();
+    check("whole-and-part").disk(disk_of(512).path()).run().succeeds();
 }
 
 #[test]
@@ -71,14 +68,10 @@ fn flushed_data_survives_a_killed_qemu() {
 /// A kill leaves the host's page cache whole, so the test above would pass with no flush at all.
 #[test]
 fn a_flush_reaches_the_hosts_disk() {
-    with_fault(
-        check("flush"),
-        &disk_of(4096),
-        "flush_to_disk,file.inject-error.0.iotype=flush",
-    )
-    .run()
-    .has_status(1)
-    .stderr_has("cannot flush the disk: the device reported an I/O error");
+    with_fault(check("flush"), &disk_of(4096), "flush_to_disk,file.inject-error.0.iotype=flush")
+        .run()
+        .has_status(1)
+        .stderr_has("cannot flush the disk: the device reported an I/O error");
 }
 
 #[test]
@@ -103,24 +96,18 @@ fn disks_are_numbered_as_given_and_no_other_is_taken_for_one() {
         .run()
         .succeeds()
         .stdout_is("1024\n512\nNotFound: there is no disk 2: attach one with --disk FILE\n");
-    check("open")
-        .run()
-        .stdout_has("NotFound: there is no disk 0");
+    check("open").run().stdout_has("NotFound: there is no disk 0");
 }
 
 #[test]
 fn a_device_error_fails_only_that_request() {
-    with_fault(
-        check("faults"),
-        &disk_of(8192),
-        "read_aio,file.inject-error.0.sector=8",
-    )
-    .run()
-    .succeeds()
-    .stdout_is(
-        "Other: cannot read 10 bytes at 4096: the device reported an I/O error\n\
+    with_fault(check("faults"), &disk_of(8192), "read_aio,file.inject-error.0.sector=8")
+        .run()
+        .succeeds()
+        .stdout_is(
+            "Other: cannot read 10 bytes at 4096: the device reported an I/O error\n\
              Other: cannot write 512 bytes at 4096: the device reported an I/O error\nok\nok\n",
-    );
+        );
 }
 
 #[test]

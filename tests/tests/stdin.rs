@@ -18,12 +18,7 @@ fn check(name: &str) -> Run {
 #[test]
 fn lines_of_every_shape() {
     let long = "é".repeat(50_000);
-    let input = [
-        b"one\n\ntwo\r\n\xff\n",
-        long.as_bytes(),
-        b"\na\rb\x04\nlast",
-    ]
-    .concat();
+    let input = [b"one\n\ntwo\r\n\xff\n", long.as_bytes(), b"\na\rb\x04\nlast"].concat();
     check("lines").stdin(input).run().succeeds().stdout_is(&format!(
         "ready\n\"one\"\n\"\"\n\"two\"\nInvalidData\n\"{long}\"\n\"a\\rb\\u{{4}}\"\n\"last\"\nend\n"
     ));
@@ -40,13 +35,7 @@ fn no_input_is_the_end_at_once() {
 fn every_byte_arrives_as_it_is() {
     let rest = (0..10_000).map(|index| index as u8);
     check("bytes")
-        .stdin(
-            b"head\r\n\xffd"
-                .iter()
-                .copied()
-                .chain(rest)
-                .collect::<Vec<_>>(),
-        )
+        .stdin(b"head\r\n\xffd".iter().copied().chain(rest).collect::<Vec<_>>())
         .run()
         .succeeds()
         .stdout_is("\"head\\r\\n\" [255, 100] 10000\n");
@@ -66,11 +55,7 @@ fn other_goroutines_run_on_one_core_while_a_pipe_is_silent() {
 #[test]
 fn a_deadlock_is_still_found_once_no_device_is_awaited() {
     let disk = NamedTempFile::new().unwrap();
-    check("deadlock")
-        .disk(&disk)
-        .run()
-        .has_status(2)
-        .stderr_has("all goroutines are asleep");
+    check("deadlock").disk(&disk).run().has_status(2).stderr_has("all goroutines are asleep");
 }
 
 #[test]
@@ -79,10 +64,7 @@ fn a_terminal_gives_a_line_at_a_time_until_control_d() {
     // SAFETY: `openpty` writes two new descriptors, which the files then own.
     let (mut keyboard, terminal) = unsafe {
         let (name, settings, size) = (ptr::null_mut(), ptr::null(), ptr::null());
-        assert_eq!(
-            libc::openpty(&mut keyboard, &mut terminal, name, settings, size),
-            0
-        );
+        assert_eq!(libc::openpty(&mut keyboard, &mut terminal, name, settings, size), 0);
         (File::from_raw_fd(keyboard), File::from_raw_fd(terminal))
     };
     let mut command = check("lines").command();
@@ -99,9 +81,7 @@ fn a_terminal_gives_a_line_at_a_time_until_control_d() {
 fn any_qemu_takes_carriage_returns_and_control_d() {
     let image = NamedTempFile::new().unwrap();
     let mut build = burrow();
-    build
-        .args(["build", "tests/guest/io.rs", "-o"])
-        .arg(image.path());
+    build.args(["build", "tests/guest/io.rs", "-o"]).arg(image.path());
     Outcome::of(build.args(["--", "lines"])).succeeds();
 
     let mut qemu = Command::new("timeout");
@@ -124,17 +104,7 @@ fn the_notes_example_keeps_its_lines_from_run_to_run() {
     let disk = NamedTempFile::new().unwrap();
     disk.as_file().set_len(512).unwrap();
     let notes = example("notes").disk(&disk);
-    notes
-        .clone()
-        .stdin("milk\r\neggs")
-        .run()
-        .succeeds()
-        .stdout_is("");
-    notes
-        .clone()
-        .stdin("x".repeat(512))
-        .run()
-        .has_status(1)
-        .stderr_has("the disk has 512 bytes");
+    notes.clone().stdin("milk\r\neggs").run().succeeds().stdout_is("");
+    notes.clone().stdin("x".repeat(512)).run().has_status(1).stderr_has("the disk has 512 bytes");
     notes.run().succeeds().stdout_is("milk\neggs\n");
 }

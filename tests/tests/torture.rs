@@ -7,10 +7,7 @@ const ROUNDS: u64 = 80;
 /// Every count of cores, and each kind of preemption twice.
 #[test]
 fn on_the_virtual_clock() {
-    (0..12)
-        .map(Trial)
-        .filter(|trial| trial.is_repeatable())
-        .for_each(passes);
+    (0..12).map(Trial).filter(|trial| trial.is_repeatable()).for_each(passes);
 }
 
 /// Only real threads race.
@@ -22,8 +19,5 @@ fn on_real_threads() {
 fn passes(trial: Trial) {
     let outcome = trial.run(ROUNDS, &[]);
     let replay = trial.replay(ROUNDS);
-    outcome.check(
-        outcome.status == 0,
-        format_args!("{trial} to pass\n{replay}"),
-    );
+    outcome.check(outcome.status == 0, format_args!("{trial} to pass\n{replay}"));
 }

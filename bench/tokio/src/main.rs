@@ -23,9 +23,7 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 async fn main() {
     assert_eq!(process::id(), 1, "run this through `burrow bench`");
     // Spawned, so that it runs on a worker like any other task.
-    tokio::spawn(suite(env::args().skip(1).collect()))
-        .await
-        .unwrap();
+    tokio::spawn(suite(env::args().skip(1).collect())).await.unwrap();
     // SAFETY: the call takes no pointers.
     unsafe { libc::reboot(libc::LINUX_REBOOT_CMD_POWER_OFF) };
 }
@@ -60,10 +58,7 @@ async fn per_op<F: Future>(name: &str, ops: usize, workload: impl Fn() -> F) {
         passes.push(start.elapsed());
     }
     passes.sort();
-    println!(
-        "BENCH {name} {:.2} ns/op",
-        passes[1].as_nanos() as f64 / ops as f64
-    );
+    println!("BENCH {name} {:.2} ns/op", passes[1].as_nanos() as f64 / ops as f64);
 }
 
 /// Runs `body` on `count` tasks, and adds up what they return.
@@ -237,9 +232,7 @@ async fn allocate(n: usize) {
 async fn short_calls(n: usize) {
     // The id of the first process is 1.
     let total = together(4, |_| async move {
-        (0..n / 40)
-            .map(|_| task::block_in_place(process::id) as usize)
-            .sum()
+        (0..n / 40).map(|_| task::block_in_place(process::id) as usize).sum()
     });
     assert_eq!(total.await, n / 10);
 }
@@ -266,10 +259,7 @@ async fn read_disk(n: usize) {
     struct Block([u8; 4096]);
 
     // Burrow has no page cache, so Linux must not use its own.
-    let disk = File::options()
-        .read(true)
-        .custom_flags(libc::O_DIRECT)
-        .open("/dev/vda");
+    let disk = File::options().read(true).custom_flags(libc::O_DIRECT).open("/dev/vda");
     let disk = Arc::new(disk.unwrap());
     let readers = together(4, |i| {
         let disk = disk.clone();

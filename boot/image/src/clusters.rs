@@ -34,9 +34,7 @@ pub fn enlarge(image: &Path) -> Result<()> {
         let entry = entry?;
         let mut contents = Vec::new();
         entry.to_file().read_to_end(&mut contents)?;
-        new.root_dir()
-            .create_file(&entry.file_name())?
-            .write_all(&contents)?;
+        new.root_dir().create_file(&entry.file_name())?.write_all(&contents)?;
     }
     new.unmount()?;
     Ok(fs::write(image, disk)?)

@@ -25,9 +25,7 @@ fn main() -> Result<()> {
     builder.set_boot_config(&config);
     match firmware.to_str() {
         #[cfg(feature = "bios")]
-        Some("bios") => builder
-            .create_bios_image(image)
-            .and_then(|()| clusters::enlarge(image)),
+        Some("bios") => builder.create_bios_image(image).and_then(|()| clusters::enlarge(image)),
         #[cfg(feature = "uefi")]
         Some("uefi") => builder.create_uefi_image(image),
         _ => bail!("built without support for {}", firmware.display()),

@@ -19,10 +19,7 @@ pub fn shorten(name: &str) -> String {
         }
         previous = character;
     }
-    match short
-        .strip_prefix('<')
-        .and_then(|rest| rest.split_once('>'))
-    {
+    match short.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
         Some((owner, rest)) if !owner.contains([' ', '<']) => format!("{owner}{rest}"),
         _ => short,
     }
@@ -32,10 +29,7 @@ pub fn shorten(name: &str) -> String {
 fn generic_arguments_go_and_traits_stay() {
     for (name, short) in [
         ("main::main::{closure#0}", "main::main::{closure#0}"),
-        (
-            "a::f::<fn(u8) -> b::C<u8>>::{closure#1}",
-            "a::f::{closure#1}",
-        ),
+        ("a::f::<fn(u8) -> b::C<u8>>::{closure#1}", "a::f::{closure#1}"),
         ("<a::Mutex<b::Vec<u8>>>::lock", "a::Mutex::lock"),
         ("<a::B<u8> as c::D<u8>>::e::<u8>", "<a::B as c::D>::e"),
     ] {

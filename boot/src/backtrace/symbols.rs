@@ -47,8 +47,7 @@ impl Frame {
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}(...)\n\t{}:{}", self.function, self.file, self.line)?;
-        self.offset
-            .map_or(Ok(()), |offset| write!(f, " +{offset:#x}"))
+        self.offset.map_or(Ok(()), |offset| write!(f, " +{offset:#x}"))
     }
 }
 
@@ -61,11 +60,7 @@ pub struct Symbols {
 
 impl Symbols {
     pub fn load(executable: &Path) -> Result<Self, Box<dyn Error>> {
-        Ok(Self {
-            loader: Loader::new(executable)?,
-            frames: HashMap::new(),
-            sites: HashMap::new(),
-        })
+        Ok(Self { loader: Loader::new(executable)?, frames: HashMap::new(), sites: HashMap::new() })
     }
 
     /// The calls in progress at `address`, innermost first. There is at least one.
@@ -127,11 +122,7 @@ fn frame(name: &str, location: Option<Location>) -> Frame {
     };
     Frame {
         // `#[burrow::main]` puts this function in the program's file.
-        owner: if name == "__burrow_main" {
-            Owner::Runtime
-        } else {
-            owner
-        },
+        owner: if name == "__burrow_main" { Owner::Runtime } else { owner },
         function: names::shorten(name),
         file,
         line: location.and_then(|location| location.line).unwrap_or(0),
@@ -142,15 +133,10 @@ fn frame(name: &str, location: Option<Location>) -> Frame {
 /// Whose file this is, and its path from the folder that holds its crate, or from the current one.
 pub fn place(file: &Path) -> (Owner, String) {
     let above = |is_root: &dyn Fn(&Path) -> bool| -> Option<PathBuf> {
-        file.ancestors()
-            .find(|&folder| is_root(folder))
-            .map(Path::to_owned)
+        file.ancestors().find(|&folder| is_root(folder)).map(Path::to_owned)
     };
-    let is_registry = |folder: &Path| {
-        folder
-            .parent()
-            .is_some_and(|up| up.ends_with("registry/src"))
-    };
+    let is_registry =
+        |folder: &Path| folder.parent().is_some_and(|up| up.ends_with("registry/src"));
     let holds_kernel = |folder: &Path| {
         file.starts_with(folder.join("kernel")) && folder.join(sources::TARGET_SPEC).is_file()
     };
@@ -163,11 +149,5 @@ pub fn place(file: &Path) -> (Owner, String) {
     } else {
         (Owner::Program, env::current_dir().unwrap_or_default())
     };
-    (
-        owner,
-        file.strip_prefix(root)
-            .unwrap_or(file)
-            .display()
-            .to_string(),
-    )
+    (owner, file.strip_prefix(root).unwrap_or(file).display().to_string())
 }

@@ -17,9 +17,7 @@ pub enum Runtime {
 
 impl Runtime {
     pub fn runs(self, name: &str) -> bool {
-        WORKLOADS
-            .iter()
-            .any(|workload| workload.name == name && workload.runtimes.contains(&self))
+        WORKLOADS.iter().any(|workload| workload.name == name && workload.runtimes.contains(&self))
     }
 }
 
@@ -86,21 +84,11 @@ pub struct Workload {
 use Runtime::{Burrow, Go, Icount, Tokio};
 
 const fn scaling(name: &'static str, runtimes: &'static [Runtime]) -> Workload {
-    Workload {
-        name,
-        method: Method::InGuest,
-        runtimes,
-        scales: true,
-    }
+    Workload { name, method: Method::InGuest, runtimes, scales: true }
 }
 
 const fn fixed(name: &'static str, method: Method, runtimes: &'static [Runtime]) -> Workload {
-    Workload {
-        name,
-        method,
-        runtimes,
-        scales: false,
-    }
+    Workload { name, method, runtimes, scales: false }
 }
 
 const ALL: &[Runtime] = &[Burrow, Go, Tokio, Icount];
@@ -130,9 +118,8 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 /// The workloads of the geometric means.
-pub const CORE: [&str; 9] = [
-    "spawn", "yield", "pingpong", "mpmc", "select", "mutex", "skynet", "timers", "park",
-];
+pub const CORE: [&str; 9] =
+    ["spawn", "yield", "pingpong", "mpmc", "select", "mutex", "skynet", "timers", "park"];
 
 /// A machine size and a work size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -143,28 +130,14 @@ pub struct Setting {
 
 impl Setting {
     /// The setting that the targets are stated for.
-    pub const USUAL: Self = Self {
-        cores: 2,
-        size: Size::Usual,
-    };
-    pub const ONE_CORE: Self = Self {
-        cores: 1,
-        ..Self::USUAL
-    };
-    pub const TENFOLD: Self = Self {
-        size: Size::Tenfold,
-        ..Self::USUAL
-    };
+    pub const USUAL: Self = Self { cores: 2, size: Size::Usual };
+    pub const ONE_CORE: Self = Self { cores: 1, ..Self::USUAL };
+    pub const TENFOLD: Self = Self { size: Size::Tenfold, ..Self::USUAL };
 }
 
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let plural = if self.cores == 1 { "" } else { "s" };
-        write!(
-            f,
-            "{} core{plural}, size {}",
-            self.cores,
-            self.size.factor()
-        )
+        write!(f, "{} core{plural}, size {}", self.cores, self.size.factor())
     }
 }

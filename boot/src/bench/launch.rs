@@ -53,49 +53,27 @@ impl Launcher {
         let mut peers = None;
         if uses(Runtime::Go) || uses(Runtime::Tokio) {
             let go = peers::build_go(&tree)?;
-            let tokio = uses(Runtime::Tokio)
-                .then(|| peers::build_tokio(&tree))
-                .transpose()?;
-            peers = Some(Peers {
-                linux: Linux::get(linux)?,
-                go,
-                tokio,
-            });
+            let tokio = uses(Runtime::Tokio).then(|| peers::build_tokio(&tree)).transpose()?;
+            peers = Some(Peers { linux: Linux::get(linux)?, go, tokio });
         }
-        let launcher = Self {
-            tree,
-            accelerator,
-            scratch: TempDir::with_prefix("burrow-bench-")?,
-            peers,
-        };
+        let launcher =
+            Self { tree, accelerator, scratch: TempDir::with_prefix("burrow-bench-")?, peers };
 
-        for boot in plan
-            .iter()
-            .filter(|boot| matches!(boot.runtime, Runtime::Burrow | Runtime::Icount))
+        for boot in
+            plan.iter().filter(|boot| matches!(boot.runtime, Runtime::Burrow | Runtime::Icount))
         {
             Program::find(&launcher.program(boot.method))?.compile(Profile::Fast)?;
             image::prepare(Firmware::Bios)?;
         }
         // Each block begins with its number, so that a read can be checked.
         let block = |number: u64| [&number.to_le_bytes()[..], &[0; BLOCK_BYTES - 8]].concat();
-        fs::write(
-            launcher.disk(),
-            (0..DISK_BLOCKS).map(block).collect::<Vec<_>>().concat(),
-        )?;
+        fs::write(launcher.disk(), (0..DISK_BLOCKS).map(block).collect::<Vec<_>>().concat())?;
         Ok(launcher)
     }
 
     /// The file name of the peers' kernel, which holds its version.
     pub fn linux_name(&self) -> Option<String> {
-        Some(
-            self.peers
-                .as_ref()?
-                .linux
-                .kernel
-                .file_name()?
-                .display()
-                .to_string(),
-        )
+        Some(self.peers.as_ref()?.linux.kernel.file_name()?.display().to_string())
     }
 
     /// The command for `boot`. If there is a `port`, it leads from the host to the guest's port 80.
@@ -115,20 +93,11 @@ impl Launcher {
                 "fn main() {{ burrow::println!(\"{}\") }}",
                 SystemTime::UNIX_EPOCH.elapsed()?.as_nanos()
             );
-            fs::write(
-                &program,
-                format!("#![no_std]\n#![no_main]\n#[burrow::main]\n{edit}\n"),
-            )?;
+            fs::write(&program, format!("#![no_std]\n#![no_main]\n#[burrow::main]\n{edit}\n"))?;
         }
         let mut burrow = Command::new(env::current_exe()?);
-        burrow
-            .current_dir(&self.tree.root)
-            .env_remove("GOMAXPROCS")
-            .env_remove("GODEBUG");
-        burrow
-            .arg("run")
-            .arg(program)
-            .arg(format!("--cpus={}", boot.setting.cores));
+        burrow.current_dir(&self.tree.root).env_remove("GOMAXPROCS").env_remove("GODEBUG");
+        burrow.arg("run").arg(program).arg(format!("--cpus={}", boot.setting.cores));
         burrow.arg(format!("--memory={}", memory(boot)));
         match boot.runtime {
             Runtime::Icount => burrow.arg("--seed=1"),
@@ -139,10 +108,9 @@ impl Launcher {
         }
         burrow.args(port.map(|port| format!("--publish={port}:80")));
         match boot.method {
-            Method::InGuest => burrow
-                .arg("--")
-                .arg(boot.setting.size.argument())
-                .args(&boot.workloads),
+            Method::InGuest => {
+                burrow.arg("--").arg(boot.setting.size.argument()).args(&boot.workloads)
+            }
             Method::Million => burrow.arg("--").arg(Size::Tenfold.argument()).arg("park"),
             Method::Boot | Method::Edit | Method::Http => &mut burrow,
         };
@@ -164,34 +132,23 @@ impl Launcher {
             modules.extend(peers::DISK_MODULES);
         }
         if let Some(port) = port {
-            qemu.arg("-netdev").arg(format!(
-                "user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:80"
-            ));
+            qemu.arg("-netdev")
+                .arg(format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:80"));
             qemu.args(["-device", "virtio-net-pci,netdev=net,romfile="]);
             modules.extend(peers::NETWORK_MODULES);
         }
 
-        let init = if boot.method == Method::Boot {
-            "empty"
-        } else {
-            "peer"
-        };
+        let init = if boot.method == Method::Boot { "empty" } else { "peer" };
         let mut programs = vec![("init", peers.go.path().join(init))];
         let mut line = format!("{LINUX_OPTIONS} --");
         if let (Runtime::Tokio, Some(tokio)) = (boot.runtime, &peers.tokio) {
             programs.push(("tokio", tokio.path().join("tokio-peer")));
             line += " tokio";
         }
-        line += &format!(
-            " {} {}",
-            boot.setting.size.argument(),
-            boot.workloads.join(" ")
-        );
+        line += &format!(" {} {}", boot.setting.size.argument(), boot.workloads.join(" "));
 
         let initramfs = self.scratch.path().join("initramfs");
-        peers
-            .linux
-            .write_initramfs(&programs, &modules, &File::create(&initramfs)?)?;
+        peers.linux.write_initramfs(&programs, &modules, &File::create(&initramfs)?)?;
         qemu.arg("-kernel")
             .arg(&peers.linux.kernel)
             .arg("-initrd")
@@ -216,7 +173,5 @@ impl Launcher {
 fn memory(boot: &Boot) -> Memory {
     // Go needs about 3G to park a million goroutines.
     let is_large = boot.method == Method::InGuest && boot.setting.size == Size::Tenfold;
-    Memory {
-        mib: if is_large { 8 * 1024 } else { 2 * 1024 },
-    }
+    Memory { mib: if is_large { 8 * 1024 } else { 2 * 1024 } }
 }

@@ -43,11 +43,7 @@ struct Transcript {
 
 pub fn measure(launcher: &Launcher, boot: &Boot) -> Result<Vec<Sample>> {
     let one = |value, unit: &str| {
-        Ok(vec![Sample {
-            name: boot.workloads[0].into(),
-            value,
-            unit: unit.into(),
-        }])
+        Ok(vec![Sample { name: boot.workloads[0].into(), value, unit: unit.into() }])
     };
     if boot.method == Method::Http {
         return one(requests_per_second(launcher, boot)?, RATE_UNIT);
@@ -59,17 +55,13 @@ pub fn measure(launcher: &Launcher, boot: &Boot) -> Result<Vec<Sample>> {
         _ => {
             let mut samples = parse(&output.text);
             for workload in &boot.workloads {
-                let is_reported = samples
-                    .iter()
-                    .any(|sample| sample.name.starts_with(workload));
+                let is_reported = samples.iter().any(|sample| sample.name.starts_with(workload));
                 ensure!(is_reported, "{workload} gave no figure:\n{}", output.text);
             }
             if boot.runtime == Runtime::Icount {
                 // On the virtual clock, an instruction takes a nanosecond.
                 samples.retain(|sample| sample.unit == "ns/op");
-                samples
-                    .iter_mut()
-                    .for_each(|sample| sample.unit = "instructions/op".into());
+                samples.iter_mut().for_each(|sample| sample.unit = "instructions/op".into());
             }
             Ok(samples)
         }
@@ -78,11 +70,9 @@ pub fn measure(launcher: &Launcher, boot: &Boot) -> Result<Vec<Sample>> {
 
 fn parse(output: &str) -> Vec<Sample> {
     let sample = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        ["BENCH", name, value, unit] => Some(Sample {
-            name: name.into(),
-            value: value.parse().ok()?,
-            unit: unit.into(),
-        }),
+        ["BENCH", name, value, unit] => {
+            Some(Sample { name: name.into(), value: value.parse().ok()?, unit: unit.into() })
+        }
         _ => None,
     };
     output.lines().filter_map(sample).collect()
@@ -94,11 +84,7 @@ fn run(mut command: Command) -> Result<Transcript> {
         let mut bytes = console.recv().unwrap_or_default();
         let first = start.elapsed();
         bytes.extend(console.iter().flatten());
-        Ok(Transcript {
-            text: String::from_utf8_lossy(&bytes).into(),
-            first,
-            end: start.elapsed(),
-        })
+        Ok(Transcript { text: String::from_utf8_lossy(&bytes).into(), first, end: start.elapsed() })
     })?;
     let Ending::Exited(status, output) = ending else {
         bail!("the guest timed out after {TIMEOUT:?}");
@@ -113,16 +99,12 @@ fn run(mut command: Command) -> Result<Transcript> {
 }
 
 fn requests_per_second(launcher: &Launcher, boot: &Boot) -> Result<f64> {
-    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
-        .local_addr()?
-        .port();
+    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
     let server = Guest::start(&mut launcher.command(boot, Some(port))?)?;
     let report = server.serve(move |console| {
         wait_until_serving(port, &console)?;
         let report = toolchain::run(
-            Command::new("wrk")
-                .args(WRK_OPTIONS)
-                .arg(format!("http://127.0.0.1:{port}/")),
+            Command::new("wrk").args(WRK_OPTIONS).arg(format!("http://127.0.0.1:{port}/")),
         )?;
         Ok(String::from_utf8(report)?)
     })?;
@@ -130,9 +112,8 @@ fn requests_per_second(launcher: &Launcher, boot: &Boot) -> Result<f64> {
         !report.contains("Non-2xx") && !report.contains("Socket errors"),
         "requests failed:\n{report}"
     );
-    let rate = report
-        .lines()
-        .find_map(|line| line.strip_prefix("Requests/sec:")?.trim().parse().ok());
+    let rate =
+        report.lines().find_map(|line| line.strip_prefix("Requests/sec:")?.trim().parse().ok());
     rate.with_context(|| format!("wrk gave no rate:\n{report}"))
 }
 
@@ -153,10 +134,7 @@ fn wait_until_serving(port: u16, console: &Output) -> Result<()> {
     while !ask().unwrap_or(false) {
         said.extend(console.try_iter().flatten());
         if start.elapsed() > PATIENCE || console.try_recv() == Err(TryRecvError::Disconnected) {
-            bail!(
-                "the server did not answer\n{}",
-                String::from_utf8_lossy(&said)
-            );
+            bail!("the server did not answer\n{}", String::from_utf8_lossy(&said));
         }
         thread::sleep(RETRY);
     }

@@ -74,10 +74,7 @@ pub fn run(options: &Options) -> Result<u8> {
     let mut stdout = io::stdout();
     writeln!(stdout, "{}", versions.join(", "))?;
     if accelerator == Accelerator::Tcg {
-        writeln!(
-            stdout,
-            "Measured under emulation. Ratios on hardware will differ."
-        )?;
+        writeln!(stdout, "Measured under emulation. Ratios on hardware will differ.")?;
     }
     write!(stdout, "{}", report::text(&results))?;
     if results.failed.is_empty() {
@@ -88,12 +85,7 @@ pub fn run(options: &Options) -> Result<u8> {
 }
 
 fn qemu_version() -> Result<String> {
-    let text = String::from_utf8(toolchain::run(
-        Command::new(qemu::program()?).arg("--version"),
-    )?)?;
-    let number = text
-        .split_whitespace()
-        .skip_while(|word| *word != "version")
-        .nth(1);
+    let text = String::from_utf8(toolchain::run(Command::new(qemu::program()?).arg("--version"))?)?;
+    let number = text.split_whitespace().skip_while(|word| *word != "version").nth(1);
     Ok(format!("QEMU {}", number.unwrap_or_default()))
 }

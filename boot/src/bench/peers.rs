@@ -19,19 +19,11 @@ use crate::{
 };
 
 const LINUX_PACKAGE: &str = "linux-image-cloud-amd64";
-const PEERS: Shelf = Shelf {
-    name: "peer",
-    budget_mib: 512,
-};
+const PEERS: Shelf = Shelf { name: "peer", budget_mib: 512 };
 
 /// In the order of loading. One that the kernel package lacks is built in.
-const BUS_MODULES: [&str; 5] = [
-    "virtio_ring",
-    "virtio",
-    "virtio_pci_modern_dev",
-    "virtio_pci_legacy_dev",
-    "virtio_pci",
-];
+const BUS_MODULES: [&str; 5] =
+    ["virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci"];
 pub const DISK_MODULES: &[&str] = &["virtio_blk"];
 pub const NETWORK_MODULES: &[&str] = &["failover", "net_failover", "virtio_net"];
 
@@ -57,18 +49,11 @@ impl Linux {
                 (entry.path().to_owned(), Some(entry))
             }
         };
-        let files: Vec<_> = WalkDir::new(&folder)
-            .into_iter()
-            .flatten()
-            .map(|entry| entry.into_path())
-            .collect();
+        let files: Vec<_> =
+            WalkDir::new(&folder).into_iter().flatten().map(|entry| entry.into_path()).collect();
         let kernel = find(&files, "vmlinuz")
             .with_context(|| format!("{} holds no vmlinuz", folder.display()))?;
-        Ok(Self {
-            kernel: kernel.clone(),
-            files,
-            _download: download,
-        })
+        Ok(Self { kernel: kernel.clone(), files, _download: download })
     }
 
     /// Writes an initial file system with these programs, and the modules of these devices.
@@ -78,35 +63,18 @@ impl Linux {
         devices: &[&str],
         output: &File,
     ) -> Result<()> {
-        let bus = if devices.is_empty() {
-            &[][..]
-        } else {
-            &BUS_MODULES
-        };
-        let modules = bus
-            .iter()
-            .chain(devices)
-            .filter_map(|name| find(&self.files, &format!("{name}.ko")));
+        let bus = if devices.is_empty() { &[][..] } else { &BUS_MODULES };
+        let modules =
+            bus.iter().chain(devices).filter_map(|name| find(&self.files, &format!("{name}.ko")));
         let modules = modules.enumerate().map(|(order, file)| {
-            (
-                format!(
-                    "modules/{order:02}-{}",
-                    file.file_name().unwrap_or_default().display()
-                ),
-                file,
-            )
+            (format!("modules/{order:02}-{}", file.file_name().unwrap_or_default().display()), file)
         });
 
         let mut entries = vec![(NewcBuilder::new("modules").mode(FOLDER), Cursor::default())];
-        for (name, file) in programs
-            .iter()
-            .map(|(name, file)| (name.to_string(), file))
-            .chain(modules)
+        for (name, file) in
+            programs.iter().map(|(name, file)| (name.to_string(), file)).chain(modules)
         {
-            entries.push((
-                NewcBuilder::new(&name).mode(EXECUTABLE),
-                Cursor::new(fs::read(file)?),
-            ));
+            entries.push((NewcBuilder::new(&name).mode(EXECUTABLE), Cursor::new(fs::read(file)?)));
         }
         cpio::write_cpio(entries.into_iter(), output)?;
         Ok(())
@@ -115,8 +83,7 @@ impl Linux {
 
 fn find<'a>(files: &'a [PathBuf], prefix: &str) -> Option<&'a PathBuf> {
     files.iter().find(|file| {
-        file.file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
     })
 }
 
@@ -125,21 +92,15 @@ fn download(entry: &Path) -> Result<()> {
     let relations = toolchain::run(Command::new("apt-cache").args(["depends", LINUX_PACKAGE]))?;
     let relations = String::from_utf8(relations)?;
     let mut packages = relations.split_whitespace().skip(1);
-    let package = packages
-        .find(|word| word.starts_with("linux-image-"))
-        .context("apt does not know it")?;
+    let package =
+        packages.find(|word| word.starts_with("linux-image-")).context("apt does not know it")?;
 
     eprintln!("burrow: downloading {package}");
     let archives = TempDir::new()?;
     let mut apt = Command::new("apt-get");
     toolchain::run(apt.current_dir(&archives).args(["download", package]))?;
     for archive in fs::read_dir(&archives)? {
-        toolchain::run(
-            Command::new("dpkg-deb")
-                .arg("-x")
-                .arg(archive?.path())
-                .arg(entry),
-        )?;
+        toolchain::run(Command::new("dpkg-deb").arg("-x").arg(archive?.path()).arg(entry))?;
     }
     Ok(())
 }
@@ -147,62 +108,37 @@ fn download(entry: &Path) -> Result<()> {
 /// Go's version, such as `go1.26.3`.
 pub fn go_version() -> Result<String> {
     let version = toolchain::run(Command::new("go").args(["env", "GOVERSION"]));
-    Ok(
-        String::from_utf8(version.context("the peers need Go 1.25 or later")?)?
-            .trim()
-            .to_owned(),
-    )
+    Ok(String::from_utf8(version.context("the peers need Go 1.25 or later")?)?.trim().to_owned())
 }
 
 /// Builds `peer`, which has the workloads, and `empty`.
 pub fn build_go(tree: &Tree) -> Result<Entry> {
     let source = tree.root.join("bench/go");
-    PEERS.get(
-        &sources::folder_key(&source)?.with(go_version()?),
-        |entry| {
-            eprintln!("burrow: building the Go peer");
-            let mut go = Command::new("go");
-            go.current_dir(source).envs([
-                ("CGO_ENABLED", "0"),
-                ("GOOS", "linux"),
-                ("GOARCH", "amd64"),
-            ]);
-            go.args(["build", "-buildvcs=false", "-ldflags=-s", "-o"])
-                .arg(entry)
-                .arg("./...");
-            toolchain::run(&mut go).map(drop)
-        },
-    )
+    PEERS.get(&sources::folder_key(&source)?.with(go_version()?), |entry| {
+        eprintln!("burrow: building the Go peer");
+        let mut go = Command::new("go");
+        go.current_dir(source).envs([("CGO_ENABLED", "0"), ("GOOS", "linux"), ("GOARCH", "amd64")]);
+        go.args(["build", "-buildvcs=false", "-ldflags=-s", "-o"]).arg(entry).arg("./...");
+        toolchain::run(&mut go).map(drop)
+    })
 }
 
 /// Builds `tokio-peer`.
 pub fn build_tokio(tree: &Tree) -> Result<Entry> {
     const TARGET: &str = "x86_64-unknown-linux-gnu";
     let source = tree.root.join("bench/tokio");
-    PEERS.get(
-        &sources::folder_key(&source)?.with(toolchain::VERSION),
-        |entry| {
-            eprintln!("burrow: building the tokio peer");
-            let target = TempDir::new_in(entry)?;
-            let mut cargo = Toolchain::find()?.command("cargo")?;
-            cargo
-                .current_dir(source)
-                .env("RUSTFLAGS", "-Ctarget-feature=+crt-static");
-            cargo
-                .args([
-                    "build",
-                    "--release",
-                    "--locked",
-                    "--target",
-                    TARGET,
-                    "--target-dir",
-                ])
-                .arg(target.path());
-            toolchain::run(&mut cargo)?;
-            Ok(fs::rename(
-                target.path().join(TARGET).join("release/tokio-peer"),
-                entry.join("tokio-peer"),
-            )?)
-        },
-    )
+    PEERS.get(&sources::folder_key(&source)?.with(toolchain::VERSION), |entry| {
+        eprintln!("burrow: building the tokio peer");
+        let target = TempDir::new_in(entry)?;
+        let mut cargo = Toolchain::find()?.command("cargo")?;
+        cargo.current_dir(source).env("RUSTFLAGS", "-Ctarget-feature=+crt-static");
+        cargo
+            .args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"])
+            .arg(target.path());
+        toolchain::run(&mut cargo)?;
+        Ok(fs::rename(
+            target.path().join(TARGET).join("release/tokio-peer"),
+            entry.join("tokio-peer"),
+        )?)
+    })
 }

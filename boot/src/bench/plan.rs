@@ -55,30 +55,20 @@ impl Options {
         let (cores, sizes) = if self.full {
             (&[1, 2][..], Size::value_variants())
         } else {
-            (
-                or_default(&self.cores, &[2]),
-                or_default(&self.sizes, &[Size::Usual]),
-            )
+            (or_default(&self.cores, &[2]), or_default(&self.sizes, &[Size::Usual]))
         };
         let runtimes = or_default(&self.runtimes, Runtime::value_variants());
         // A workload of fixed size goes with just one of the sizes.
-        let anchor = if sizes.contains(&Size::Usual) {
-            Size::Usual
-        } else {
-            sizes[0]
-        };
+        let anchor = if sizes.contains(&Size::Usual) { Size::Usual } else { sizes[0] };
 
         let mut round = Vec::new();
         for &cores in cores {
             for &size in sizes {
-                for workload in workloads
-                    .iter()
-                    .filter(|workload| workload.scales || size == anchor)
+                for workload in
+                    workloads.iter().filter(|workload| workload.scales || size == anchor)
                 {
-                    for &runtime in workload
-                        .runtimes
-                        .iter()
-                        .filter(|runtime| runtimes.contains(runtime))
+                    for &runtime in
+                        workload.runtimes.iter().filter(|runtime| runtimes.contains(runtime))
                     {
                         let cores = if runtime == Runtime::Icount { 1 } else { cores };
                         add(&mut round, runtime, Setting { cores, size }, workload);
@@ -105,10 +95,7 @@ impl Options {
             boot.runtime == Runtime::Icount || boot.method == Method::Million
         }));
 
-        let boots: Vec<_> = (0..self.repeats)
-            .flat_map(|_| round.clone())
-            .chain(once)
-            .collect();
+        let boots: Vec<_> = (0..self.repeats).flat_map(|_| round.clone()).chain(once).collect();
         if boots.is_empty() {
             bail_usage!("none of these workloads runs on these runtimes");
         }
@@ -123,10 +110,7 @@ impl Options {
             |prefix: &&String| !WORKLOADS.iter().any(|workload| matches(workload, prefix));
         if let Some(unknown) = self.filter.iter().find(is_unknown) {
             let names: Vec<_> = WORKLOADS.iter().map(|workload| workload.name).collect();
-            bail_usage!(
-                "no workload is called {unknown} (workloads: {})",
-                names.join(", ")
-            );
+            bail_usage!("no workload is called {unknown} (workloads: {})", names.join(", "));
         }
         let is_wanted = |workload: &&Workload| {
             self.filter.is_empty() || self.filter.iter().any(|prefix| matches(workload, prefix))
@@ -148,12 +132,7 @@ fn add(boots: &mut Vec<Boot>, runtime: Runtime, setting: Setting, workload: &Wor
     {
         Some(boot) if boot.workloads.contains(&name) => {}
         Some(boot) => boot.workloads.push(name),
-        None => boots.push(Boot {
-            runtime,
-            setting,
-            method,
-            workloads: vec![name],
-        }),
+        None => boots.push(Boot { runtime, setting, method, workloads: vec![name] }),
     }
 }
 
@@ -163,14 +142,8 @@ mod tests {
 
     fn plan(arguments: &str) -> Vec<String> {
         let boots = Options::parse_from(arguments.split(' ')).plan().unwrap();
-        let describe = |boot: &Boot| {
-            format!(
-                "{} {} {}",
-                boot.runtime,
-                boot.setting,
-                boot.workloads.join("+")
-            )
-        };
+        let describe =
+            |boot: &Boot| format!("{} {} {}", boot.runtime, boot.setting, boot.workloads.join("+"));
         boots.iter().map(describe).collect()
     }
 
@@ -189,10 +162,7 @@ mod tests {
     fn a_workload_of_fixed_size_runs_at_one_size() {
         assert_eq!(
             plan("bench sleep_i,yield --sizes 0.1,1 --runtimes go --repeats 1"),
-            [
-                "Go 2 cores, size 0.1 yield",
-                "Go 2 cores, size 1 yield+sleep_idle"
-            ]
+            ["Go 2 cores, size 0.1 yield", "Go 2 cores, size 1 yield+sleep_idle"]
         );
     }
 }

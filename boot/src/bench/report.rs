@@ -28,11 +28,7 @@ pub fn text(results: &Results) -> String {
     let targets = targets::judge(results);
     if !targets.is_empty() {
         let met = targets.iter().filter(|target| target.met).count();
-        let _ = writeln!(
-            text,
-            "\nTargets: {met} met, {} missed\n",
-            targets.len() - met
-        );
+        let _ = writeln!(text, "\nTargets: {met} met, {} missed\n", targets.len() - met);
         let rows = targets.into_iter().map(|target| {
             let verdict = if target.met { "met" } else { "MISSED" };
             [
@@ -42,11 +38,8 @@ pub fn text(results: &Results) -> String {
                 verdict.into(),
             ]
         });
-        let _ = writeln!(
-            text,
-            "{}",
-            table(["Target", "Goal", "Result", "Verdict"], rows.collect())
-        );
+        let _ =
+            writeln!(text, "{}", table(["Target", "Goal", "Result", "Verdict"], rows.collect()));
     }
     text
 }
@@ -94,38 +87,23 @@ fn settings(results: &Results) -> BTreeSet<Setting> {
                 .filter(is_timed)
                 .any(|timed| timed.setting.size == series.setting.size)
     };
-    results
-        .series
-        .iter()
-        .filter(has_own_table)
-        .map(|series| series.setting)
-        .collect()
+    results.series.iter().filter(has_own_table).map(|series| series.setting).collect()
 }
 
 fn comparison(results: &Results, setting: Setting) -> String {
     let mut measures: Vec<&Series> = Vec::new();
-    for series in results
-        .series
-        .iter()
-        .filter(|series| series.setting == setting)
-    {
+    for series in results.series.iter().filter(|series| series.setting == setting) {
         if !measures.iter().any(|earlier| earlier.name == series.name) {
             measures.push(series);
         }
     }
     // Instruction counts alone make a row only in a table of their own.
-    if measures
-        .iter()
-        .any(|series| series.runtime != Runtime::Icount)
-    {
+    if measures.iter().any(|series| series.runtime != Runtime::Icount) {
         measures.retain(|series| series.runtime != Runtime::Icount);
     }
     let rows = measures.into_iter().map(|Series { name, unit, .. }| {
         let figure = |runtime| {
-            results
-                .get(name, runtime, setting)
-                .map(median_and_spread)
-                .unwrap_or_default()
+            results.get(name, runtime, setting).map(median_and_spread).unwrap_or_default()
         };
         let ratio = |peer| {
             results
@@ -133,14 +111,7 @@ fn comparison(results: &Results, setting: Setting) -> String {
                 .map(|ratio| format!("{ratio:.2}x"))
                 .unwrap_or_default()
         };
-        let instructions = results.get(
-            name,
-            Runtime::Icount,
-            Setting {
-                cores: 1,
-                ..setting
-            },
-        );
+        let instructions = results.get(name, Runtime::Icount, Setting { cores: 1, ..setting });
         [
             format!("{name} ({unit})"),
             figure(Runtime::Burrow),
@@ -152,15 +123,7 @@ fn comparison(results: &Results, setting: Setting) -> String {
         ]
     });
     table(
-        [
-            "Workload",
-            "Burrow",
-            "Go",
-            "tokio",
-            "Over Go",
-            "Over tokio",
-            "Instructions",
-        ],
+        ["Workload", "Burrow", "Go", "tokio", "Over Go", "Over tokio", "Instructions"],
         rows.collect(),
     )
 }
@@ -169,10 +132,7 @@ fn comparison(results: &Results, setting: Setting) -> String {
 fn table<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> String {
     let mut builder = Builder::from_iter(rows.iter().cloned());
     builder.insert_record(0, header);
-    for column in (0..N)
-        .rev()
-        .filter(|&column| rows.iter().all(|row| row[column].is_empty()))
-    {
+    for column in (0..N).rev().filter(|&column| rows.iter().all(|row| row[column].is_empty())) {
         builder.remove_column(column);
     }
     builder
@@ -185,11 +145,7 @@ fn table<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> String {
 fn median_and_spread(series: &Series) -> String {
     match series.samples.len() {
         1 => number(series.median()),
-        _ => format!(
-            "{} ±{:2.0}%",
-            number(series.median()),
-            100.0 * series.spread()
-        ),
+        _ => format!("{} ±{:2.0}%", number(series.median()), 100.0 * series.spread()),
     }
 }
 

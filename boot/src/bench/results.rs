@@ -50,13 +50,7 @@ impl Results {
     ) {
         match self.position(&name, runtime, setting) {
             Some(index) => self.series[index].samples.push(value),
-            None => self.series.push(Series {
-                name,
-                unit,
-                runtime,
-                setting,
-                samples: vec![value],
-            }),
+            None => self.series.push(Series { name, unit, runtime, setting, samples: vec![value] }),
         }
     }
 
@@ -74,11 +68,7 @@ impl Results {
     pub fn advantage(&self, name: &str, peer: Runtime, setting: Setting) -> Option<f64> {
         let burrow = self.get(name, Runtime::Burrow, setting)?;
         let ratio = self.get(name, peer, setting)?.median() / burrow.median();
-        Some(if burrow.unit == RATE_UNIT {
-            ratio.recip()
-        } else {
-            ratio
-        })
+        Some(if burrow.unit == RATE_UNIT { ratio.recip() } else { ratio })
     }
 
     /// The geometric mean of the advantage over Go, if all of [`CORE`] were measured.

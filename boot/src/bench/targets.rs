@@ -46,11 +46,7 @@ pub fn judge(results: &Results) -> Vec<Target> {
     targets.extend(CORE.map(|name| times(name, Go, AtLeast(2.0))));
     targets.extend(CORE.map(|name| times(name, Tokio, Above(1.0))));
     targets.extend([
-        target(
-            "geometric mean over Go",
-            AtLeast(4.0),
-            results.mean_over_go(Setting::USUAL),
-        ),
+        target("geometric mean over Go", AtLeast(4.0), results.mean_over_go(Setting::USUAL)),
         target(
             "geometric mean over the better peer",
             AtLeast(2.0),
@@ -59,17 +55,9 @@ pub fn judge(results: &Results) -> Vec<Target> {
         times("sleep_idle_p50", Go, AtLeast(2.0)),
         times("sleep_idle_p99", Go, AtLeast(2.0)),
         times("sleep_busy_p99", Go, Above(10.0)),
-        target(
-            "bytes for each parked goroutine",
-            AtMost(1350.0),
-            usual("parked_bytes"),
-        ),
+        target("bytes for each parked goroutine", AtMost(1350.0), usual("parked_bytes")),
         million(results),
-        target(
-            "cpu: 2 cores against 1",
-            AtLeast(1.9),
-            over_usual("cpu", Setting::ONE_CORE),
-        ),
+        target("cpu: 2 cores against 1", AtLeast(1.9), over_usual("cpu", Setting::ONE_CORE)),
         times("http", Go, AtLeast(2.0)),
         times("boot", Go, AtLeast(2.0)),
         target("seconds from an edit to output", Below(3.0), usual("edit")),
@@ -92,21 +80,13 @@ fn target(measure: &str, goal: Goal, value: Option<f64>) -> Option<Target> {
         AtMost(limit) => (format!("at most {limit}"), value <= limit),
         Below(limit) => (format!("below {limit}"), value < limit),
     };
-    Some(Target {
-        measure: measure.into(),
-        goal,
-        value: Some(value),
-        met,
-    })
+    Some(Target { measure: measure.into(), goal, value: Some(value), met })
 }
 
 fn million(results: &Results) -> Option<Target> {
     let failed = results.failed.contains(&"million");
-    let seconds = results
-        .series
-        .iter()
-        .find(|series| series.name == "million")
-        .map(|series| series.median());
+    let seconds =
+        results.series.iter().find(|series| series.name == "million").map(|series| series.median());
     (failed || seconds.is_some()).then(|| Target {
         measure: "seconds to park and wake a million in 2G".into(),
         goal: "finishes".into(),
@@ -124,43 +104,25 @@ mod tests {
             results.add(
                 runtime,
                 Setting::USUAL,
-                Sample {
-                    name: name.into(),
-                    value,
-                    unit: unit.into(),
-                },
+                Sample { name: name.into(), value, unit: unit.into() },
             );
         }
     }
 
     fn verdict(results: &Results, measure: &str) -> Option<(String, bool)> {
-        let target = judge(results)
-            .into_iter()
-            .find(|target| target.measure == measure)?;
+        let target = judge(results).into_iter().find(|target| target.measure == measure)?;
         Some((format!("{:.2}", target.value?), target.met))
     }
 
     #[test]
     fn ratios_are_of_medians_and_know_which_way_is_better() {
         let mut results = Results::default();
-        add(
-            &mut results,
-            "spawn",
-            Burrow,
-            "ns/op",
-            &[900.0, 100.0, 50.0],
-        );
+        add(&mut results, "spawn", Burrow, "ns/op", &[900.0, 100.0, 50.0]);
         add(&mut results, "spawn", Go, "ns/op", &[180.0, 200.0]);
         add(&mut results, "http", Burrow, "req/s", &[3000.0]);
         add(&mut results, "http", Go, "req/s", &[1000.0]);
-        assert_eq!(
-            verdict(&results, "spawn: times better than Go"),
-            Some(("1.90".into(), false))
-        );
-        assert_eq!(
-            verdict(&results, "http: times better than Go"),
-            Some(("3.00".into(), true))
-        );
+        assert_eq!(verdict(&results, "spawn: times better than Go"), Some(("1.90".into(), false)));
+        assert_eq!(verdict(&results, "http: times better than Go"), Some(("3.00".into(), true)));
         assert_eq!(judge(&results).len(), 2);
     }
 
@@ -171,22 +133,11 @@ mod tests {
             add(&mut results, name, Burrow, "ns/op", &[1.0]);
             add(&mut results, name, Go, "ns/op", &[512.0]);
         }
-        assert_eq!(
-            verdict(&results, "geometric mean over Go"),
-            Some(("512.00".into(), true))
-        );
-        assert_eq!(
-            verdict(&results, "geometric mean over the better peer"),
-            None
-        );
+        assert_eq!(verdict(&results, "geometric mean over Go"), Some(("512.00".into(), true)));
+        assert_eq!(verdict(&results, "geometric mean over the better peer"), None);
         for name in CORE.into_iter().filter(|name| Tokio.runs(name)) {
             add(&mut results, name, Tokio, "ns/op", &[1.0]);
         }
-        assert_eq!(
-            verdict(&results, "geometric mean over the better peer")
-                .unwrap()
-                .0,
-            "2.00"
-        );
+        assert_eq!(verdict(&results, "geometric mean over the better peer").unwrap().0, "2.00");
     }
 }

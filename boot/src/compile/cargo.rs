@@ -23,10 +23,8 @@ pub const FLAGS: [&str; 7] = [
 ];
 
 /// Leaves the workspace's own code as it was written, for a debugger.
-pub const UNOPTIMISED: [&str; 2] = [
-    "--config=profile.release.opt-level=0",
-    r#"--config=profile.release.package."*".opt-level=3"#,
-];
+pub const UNOPTIMISED: [&str; 2] =
+    ["--config=profile.release.opt-level=0", r#"--config=profile.release.package."*".opt-level=3"#];
 
 /// Something that cargo built, or found up to date.
 #[derive(Deserialize)]
@@ -50,25 +48,15 @@ pub fn command(
 ) -> Result<Command> {
     toolchain.require_rust_src()?;
     let mut cargo = toolchain.command("cargo")?;
-    cargo
-        .current_dir(package)
-        .arg(subcommand)
-        .args(FLAGS)
-        .arg("--target")
-        .arg(target_spec);
+    cargo.current_dir(package).arg(subcommand).args(FLAGS).arg("--target").arg(target_spec);
     Ok(cargo)
 }
 
 pub fn build(mut cargo: Command, profile: Profile) -> Result<Vec<Artifact>> {
     cargo.args(
-        profile
-            .checks()
-            .iter()
-            .map(|check| format!("--config=profile.release.{check}=true")),
+        profile.checks().iter().map(|check| format!("--config=profile.release.{check}=true")),
     );
     let messages = toolchain::run(cargo.arg("--message-format=json-render-diagnostics"))?;
     let lines = messages.split(|&byte| byte == b'\n');
-    Ok(lines
-        .filter_map(|line| serde_json::from_slice(line).ok())
-        .collect())
+    Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
 }

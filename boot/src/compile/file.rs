@@ -59,14 +59,7 @@ pub fn compile(path: &Path, tree: &Tree, profile: Profile, is_optimised: bool) -
 pub fn lint(toolchain: &Toolchain, path: &Path, tree: &Tree, args: &[OsString]) -> Result<()> {
     let runtime = Runtime::get(tree, Profile::Fast)?;
     let output = TempDir::new()?;
-    let mut clippy = command(
-        toolchain,
-        "clippy-driver",
-        path,
-        &[],
-        &runtime,
-        output.path(),
-    )?;
+    let mut clippy = command(toolchain, "clippy-driver", path, &[], &runtime, output.path())?;
     toolchain::run(clippy.arg("--emit=metadata").args(args))?;
     Ok(())
 }
@@ -96,11 +89,7 @@ fn command(
     // Rustc would take `-x.rs` for an option, and `@x.rs` for a file of options.
     let is_ambiguous = matches!(path.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
     rustc.arg(Path::new(if is_ambiguous { "." } else { "" }).join(path));
-    rustc
-        .args(FLAGS)
-        .args(overrides)
-        .arg("--out-dir")
-        .arg(output);
+    rustc.args(FLAGS).args(overrides).arg("--out-dir").arg(output);
     runtime.link(&mut rustc);
     Ok(rustc)
 }

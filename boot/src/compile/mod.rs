@@ -19,10 +19,7 @@ use crate::{
     toolchain::{self, Toolchain},
 };
 
-const PROGRAMS: Shelf = Shelf {
-    name: "program",
-    budget_mib: 1024,
-};
+const PROGRAMS: Shelf = Shelf { name: "program", budget_mib: 1024 };
 const WITH_SYMBOLS: &str = "program.elf";
 const STRIPPED: &str = "stripped.elf";
 
@@ -87,17 +84,8 @@ impl Program {
                 bail_usage!("{}: no such file", path.display());
             };
         let (Source::File(path) | Source::Package(path)) = &source;
-        let name = path
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        Ok(Self {
-            name,
-            is_optimised: true,
-            source,
-            tree,
-        })
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self { name, is_optimised: true, source, tree })
     }
 
     /// Builds the program, unless the cache has it.
@@ -108,9 +96,7 @@ impl Program {
                 compile_package(folder, &self.tree, profile, self.is_optimised)
             }
         };
-        Ok(Executable(
-            entry.with_context(|| format!("cannot build {}", self.name))?,
-        ))
+        Ok(Executable(entry.with_context(|| format!("cannot build {}", self.name))?))
     }
 }
 
@@ -159,15 +145,10 @@ fn compile_package(
         command.args(cargo::UNOPTIMISED);
     }
     let artifacts = cargo::build(command, profile)?;
-    let executables: Vec<_> = artifacts
-        .into_iter()
-        .filter_map(|artifact| artifact.executable)
-        .collect();
+    let executables: Vec<_> =
+        artifacts.into_iter().filter_map(|artifact| artifact.executable).collect();
     let [executable] = &executables[..] else {
-        bail_usage!(
-            "the package must have one binary, and has {}",
-            executables.len()
-        );
+        bail_usage!("the package must have one binary, and has {}", executables.len());
     };
     let contents = fs::read(executable)?;
     PROGRAMS.get(&Key::default().with(&contents), |entry| {

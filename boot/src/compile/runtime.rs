@@ -17,20 +17,11 @@ use crate::{
 
 /// The crates besides `burrow` that a single-file program can use, and how cargo gets them.
 const EXTRA_CRATES: [(&str, &str); 2] = [
-    (
-        "embedded-io",
-        r#"{ version = "0.7", features = ["alloc"] }"#,
-    ),
-    (
-        "httparse",
-        r#"{ version = "=1.10.1", default-features = false }"#,
-    ),
+    ("embedded-io", r#"{ version = "0.7", features = ["alloc"] }"#),
+    ("httparse", r#"{ version = "=1.10.1", default-features = false }"#),
 ];
 
-const RUNTIMES: Shelf = Shelf {
-    name: "kernel",
-    budget_mib: 1024,
-};
+const RUNTIMES: Shelf = Shelf { name: "kernel", budget_mib: 1024 };
 const WORKSHOP_BUDGET_MIB: u64 = 2048;
 const TARGET_SPEC: &str = "x86_64-burrow.json";
 
@@ -70,15 +61,8 @@ impl Runtime {
     /// Gives a call of rustc the target, the profile and the libraries.
     pub fn link(&self, rustc: &mut Command) {
         let folder = self.entry.path();
-        rustc
-            .args(["-Zunstable-options", "--target"])
-            .arg(folder.join(TARGET_SPEC));
-        rustc.args(
-            self.profile
-                .checks()
-                .iter()
-                .map(|check| format!("-C{check}")),
-        );
+        rustc.args(["-Zunstable-options", "--target"]).arg(folder.join(TARGET_SPEC));
+        rustc.args(self.profile.checks().iter().map(|check| format!("-C{check}")));
         rustc.arg("-L").arg(folder).arg("--extern=burrow");
         rustc.args(EXTRA_CRATES.map(|(name, _)| format!("--extern={}", name.replace('-', "_"))));
     }
@@ -86,19 +70,14 @@ impl Runtime {
 
 fn key(tree: &Tree, profile: Profile) -> Result<Key> {
     let key = sources::folder_key(&tree.kernel())?.with(toolchain::VERSION);
-    Ok(key
-        .with(manifest(tree)?)
-        .with(cargo::FLAGS.concat())
-        .with(profile.checks().concat()))
+    Ok(key.with(manifest(tree)?).with(cargo::FLAGS.concat()).with(profile.checks().concat()))
 }
 
 /// A package that does nothing but depend on the libraries.
 fn manifest(tree: &Tree) -> Result<String> {
     // A JSON string is also a TOML string.
     let kernel = serde_json::to_string(&tree.kernel())?;
-    let extras = EXTRA_CRATES
-        .map(|(name, source)| format!("{name} = {source}\n"))
-        .concat();
+    let extras = EXTRA_CRATES.map(|(name, source)| format!("{name} = {source}\n")).concat();
     Ok(format!(
         "[workspace]\n\
          [package]\nname = \"burrow-libraries\"\nedition = \"2024\"\n\
@@ -113,10 +92,7 @@ fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<
     let package = &workshop.path;
     fs::write(package.join("Cargo.toml"), manifest(tree)?)?;
     fs::write(package.join("lib.rs"), "#![no_std]\n")?;
-    fs::write(
-        package.join("Cargo.lock"),
-        fs::read(tree.kernel().join("Cargo.lock"))?,
-    )?;
+    fs::write(package.join("Cargo.lock"), fs::read(tree.kernel().join("Cargo.lock"))?)?;
 
     // Cargo knows a target by its path, so equal specs must have equal paths.
     let spec = fs::read(tree.target_spec())?;
@@ -131,15 +107,10 @@ fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<
     eprintln!("burrow: building the kernel in {}", tree.kernel().display());
     let mut command = cargo::command(&toolchain, "build", package, &spec_path)?;
     command.args(["--target-dir", "target"]);
-    for cargo::Artifact {
-        target, filenames, ..
-    } in cargo::build(command, profile)?
-    {
+    for cargo::Artifact { target, filenames, .. } in cargo::build(command, profile)? {
         let is_macro = target.kind == ["proc-macro"];
         for file in filenames {
-            let is_guest_library = file
-                .extension()
-                .is_some_and(|extension| extension == "rlib")
+            let is_guest_library = file.extension().is_some_and(|extension| extension == "rlib")
                 && file.iter().any(|part| part == "x86_64-burrow");
             if (is_macro || is_guest_library) && target.name != "burrow_libraries" {
                 fs::hard_link(&file, entry.join(file.file_name().unwrap_or_default()))?;

@@ -39,11 +39,7 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new() -> Self {
-        Self {
-            stream: Stream::Firmware,
-            state: State::Text,
-            text: Vec::new(),
-        }
+        Self { stream: Stream::Firmware, state: State::Text, text: Vec::new() }
     }
 
     /// Decodes the next bytes, which may begin and end anywhere.
@@ -115,10 +111,8 @@ mod tests {
             b"SeaBIOS\n\xff\xffburrow\xff\xff\xff\xffe!\xffb\t0x1\n\t0x2\n\xffi\xffo?\xffx\xff";
         for size in 1..=line.len() {
             let mut decoder = Decoder::new();
-            let messages: Vec<_> = line
-                .chunks(size)
-                .flat_map(|chunk| decoder.feed(chunk))
-                .collect();
+            let messages: Vec<_> =
+                line.chunks(size).flat_map(|chunk| decoder.feed(chunk)).collect();
             let expected = [
                 Text(Firmware, b"SeaBIOS\n".into()),
                 Text(Firmware, vec![0xff]),

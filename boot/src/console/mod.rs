@@ -107,9 +107,7 @@ fn serve_input(mut guest: ChildStdin) -> Sender<()> {
                 eprintln!("burrow: cannot read standard input: {error}");
                 0
             });
-            let parts: Vec<_> = buffer[..count]
-                .split(|&byte| byte == wire::ESCAPE)
-                .collect();
+            let parts: Vec<_> = buffer[..count].split(|&byte| byte == wire::ESCAPE).collect();
             guest.write_all(&parts.join(&[wire::ESCAPE; 2][..]))?;
             guest.write_all(&[wire::ESCAPE, wire::INPUT_DONE])?;
         }

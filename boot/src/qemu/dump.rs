@@ -41,11 +41,7 @@ impl Dump {
         let (monitor, theirs) = UnixStream::pair()?;
         super::attach_socket(qemu, "id=dump", theirs.into());
         qemu.args(["-mon", "chardev=dump,mode=control"]);
-        Ok(Self {
-            monitor,
-            asked: None,
-            pulse: Pulse::default(),
-        })
+        Ok(Self { monitor, asked: None, pulse: Pulse::default() })
     }
 
     /// Asks, the first time. Returns whether an answer is still worth waiting for.

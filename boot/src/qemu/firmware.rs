@@ -45,10 +45,7 @@ impl Firmware {
     pub(super) fn qemu_args(self) -> Result<Vec<OsString>> {
         Ok(match self {
             Self::Bios => vec![],
-            Self::Uefi => vec![
-                "-drive".into(),
-                super::drive("if=pflash,readonly=on", &ovmf()?)?,
-            ],
+            Self::Uefi => vec!["-drive".into(), super::drive("if=pflash,readonly=on", &ovmf()?)?],
         })
     }
 }

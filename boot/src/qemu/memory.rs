@@ -33,9 +33,7 @@ impl FromStr for Memory {
         if number < 0.0 {
             return Err(EXPECTED);
         }
-        Ok(Self {
-            mib: (number * mib_per_unit) as u64,
-        })
+        Ok(Self { mib: (number * mib_per_unit) as u64 })
     }
 }
 

@@ -50,16 +50,8 @@ impl Accelerator {
     /// processor offers no virtualisation, and a guest there hangs.
     pub fn best() -> Self {
         let processor = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let virtualises = processor
-            .split_whitespace()
-            .any(|flag| flag == "vmx" || flag == "svm");
-        if virtualises
-            && File::options()
-                .read(true)
-                .write(true)
-                .open("/dev/kvm")
-                .is_ok()
-        {
+        let virtualises = processor.split_whitespace().any(|flag| flag == "vmx" || flag == "svm");
+        if virtualises && File::options().read(true).write(true).open("/dev/kvm").is_ok() {
             Self::Kvm
         } else {
             Self::Tcg
@@ -123,14 +115,8 @@ impl Machine {
             }
         }
 
-        qemu.args([
-            "-chardev",
-            "stdio,id=console,signal=off",
-            "-serial",
-            "chardev:console",
-        ]);
-        qemu.arg("-device")
-            .arg(format!("isa-debug-exit,iobase={EXIT_PORT:#x},iosize=4"));
+        qemu.args(["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]);
+        qemu.arg("-device").arg(format!("isa-debug-exit,iobase={EXIT_PORT:#x},iosize=4"));
         qemu.args(self.firmware.qemu_args()?).args(&self.extra);
         Ok(qemu)
     }
@@ -156,22 +142,16 @@ pub fn attach_boot_disk(qemu: &mut Command, firmware: Firmware, image: &Path) ->
 
 /// Adds the user's disk number `index`, which the guest knows by its serial number.
 pub fn attach_disk(qemu: &mut Command, index: usize, file: &Path) -> Result<()> {
-    qemu.arg("-drive").arg(drive(
-        &format!("if=none,id=disk{index},cache=writeback,werror=report"),
-        file,
-    )?);
-    qemu.arg("-device").arg(format!(
-        "virtio-blk-pci,drive=disk{index},serial=burrow{index},disable-legacy=on"
-    ));
+    qemu.arg("-drive")
+        .arg(drive(&format!("if=none,id=disk{index},cache=writeback,werror=report"), file)?);
+    qemu.arg("-device")
+        .arg(format!("virtio-blk-pci,drive=disk{index},serial=burrow{index},disable-legacy=on"));
     Ok(())
 }
 
 /// Hands `socket` to QEMU as a character device with these `options`.
 pub fn attach_socket(qemu: &mut Command, options: &str, socket: OwnedFd) {
-    qemu.args([
-        "-chardev",
-        &format!("socket,{options},fd={}", socket.as_raw_fd()),
-    ]);
+    qemu.args(["-chardev", &format!("socket,{options},fd={}", socket.as_raw_fd())]);
     // SAFETY: the closure owns the descriptor, and only clears its close-on-exec flag.
     let keep_open = move || match unsafe { libc::fcntl(socket.as_raw_fd(), libc::F_SETFD, 0) } {
         -1 => Err(io::Error::last_os_error()),
@@ -191,9 +171,6 @@ fn drive(options: &str, file: &Path) -> Result<OsString> {
 
 /// Makes `text` one value in a list of QEMU options, by doubling its commas.
 pub fn escape(text: &OsStr) -> OsString {
-    let parts: Vec<_> = text
-        .as_encoded_bytes()
-        .split(|&byte| byte == b',')
-        .collect();
+    let parts: Vec<_> = text.as_encoded_bytes().split(|&byte| byte == b',').collect();
     OsString::from_vec(parts.join(&b",,"[..]))
 }

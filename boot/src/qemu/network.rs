@@ -138,10 +138,7 @@ mod tests {
             (":1:2", "not an IPv4 address"),
             ("1:2/sctp", "tcp or udp"),
         ] {
-            assert!(
-                text.parse::<Forward>().unwrap_err().contains(cause),
-                "{text}"
-            );
+            assert!(text.parse::<Forward>().unwrap_err().contains(cause), "{text}");
         }
     }
 }

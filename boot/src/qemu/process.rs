@@ -53,26 +53,15 @@ pub struct Guest {
 impl Guest {
     /// Call this on a thread that outlives the guest: Linux ties a child to its parent's thread.
     pub fn start(qemu: &mut Command) -> Result<Self> {
-        qemu.stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        qemu.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         signals::tie_to_parent(qemu, SIGKILL);
         let started = Instant::now();
         let mut child = qemu.spawn().context("cannot start QEMU")?;
         let signals = Deferral::begin();
         // QEMU cannot share our standard error, because it makes its files non-blocking.
         let mut stderr = child.stderr.take().expect("it is piped");
-        let complaints = Some(thread::spawn(move || {
-            io::copy(&mut stderr, &mut io::stderr())
-        }));
-        Ok(Self {
-            child,
-            started,
-            stop: None,
-            dump: None,
-            signals,
-            complaints,
-        })
+        let complaints = Some(thread::spawn(move || io::copy(&mut stderr, &mut io::stderr())));
+        Ok(Self { child, started, stop: None, dump: None, signals, complaints })
     }
 
     /// Makes a timeout and Ctrl-\ show the guest's goroutines.
@@ -92,9 +81,7 @@ impl Guest {
         if let Some(complaints) = self.complaints.take() {
             let _ = complaints.join();
         }
-        Ok(self
-            .stop
-            .map_or(Ending::Exited(status, value), Ending::Stopped))
+        Ok(self.stop.map_or(Ending::Exited(status, value), Ending::Stopped))
     }
 
     /// Runs `client` beside the guest, and then kills the guest.
@@ -129,10 +116,7 @@ impl Guest {
                 Err(RecvTimeoutError::Timeout) => {}
             }
             let is_late = timeout.is_some_and(|limit| self.started.elapsed() >= limit);
-            if let Some(stop) = signal
-                .map(|_| Stop::Quit)
-                .or(is_late.then_some(Stop::TimedOut))
-            {
+            if let Some(stop) = signal.map(|_| Stop::Quit).or(is_late.then_some(Stop::TimedOut)) {
                 // The job goes on, to deliver what the guest wrote before it was stopped.
                 self.wind_up(stop)?;
             }

@@ -38,11 +38,7 @@ impl Capture {
         let buffer = tempfile::tempfile()
             .and_then(|file| file.set_len(BUFFER_BYTES as u64).map(|()| file))
             .context("cannot create the trace buffer")?;
-        Ok(Self {
-            output: output.to_owned(),
-            render,
-            buffer,
-        })
+        Ok(Self { output: output.to_owned(), render, buffer })
     }
 
     /// The options that give the guest the buffer, as BAR 2 of PCI device 1af4:1110.
@@ -50,9 +46,7 @@ impl Capture {
         let path = self.buffer_path();
         let memory =
             format!("memory-backend-file,id=trace,share=on,size={BUFFER_BYTES},mem-path={path}");
-        ["-object", &memory, "-device", "ivshmem-plain,memdev=trace"]
-            .map(OsString::from)
-            .into()
+        ["-object", &memory, "-device", "ivshmem-plain,memdev=trace"].map(OsString::from).into()
     }
 
     /// Writes the output. Call it once QEMU has gone, however the run ended.
@@ -75,11 +69,7 @@ impl Capture {
 
     /// The file has no name of its own, so nothing is left behind even if we are killed.
     fn buffer_path(&self) -> String {
-        format!(
-            "/proc/{}/fd/{}",
-            std::process::id(),
-            self.buffer.as_raw_fd()
-        )
+        format!("/proc/{}/fd/{}", std::process::id(), self.buffer.as_raw_fd())
     }
 }
 

@@ -35,11 +35,7 @@ impl<'a> Recording<'a> {
                 break;
             }
         }
-        Self {
-            reader,
-            length,
-            cut_short,
-        }
+        Self { reader, length, cut_short }
     }
 
     /// The events in order, timed from the creation of `main`. The boot before it can take far
@@ -56,12 +52,7 @@ impl<'a> Recording<'a> {
         events.map(move |(mut origin, mut event)| {
             origin.time = origin.time.saturating_sub(start).max(earliest);
             earliest = origin.time.saturating_add(1);
-            if let Event::Create {
-                g: MAIN,
-                name: name @ "",
-                ..
-            } = &mut event
-            {
+            if let Event::Create { g: MAIN, name: name @ "", .. } = &mut event {
                 *name = "main";
             }
             (origin, event)

@@ -38,13 +38,7 @@ pub enum Event<'a> {
     /// then it may still have a goroutine, or may not have recorded its `ProcStart` yet.
     ProcStop { p: u16, m: u32, why: Release },
     /// `g` is new and runnable. `parent` is 0 if the runtime made it. `name` may be empty.
-    Create {
-        g: u64,
-        parent: u64,
-        name: &'a str,
-        file: &'a str,
-        line: u32,
-    },
+    Create { g: u64, parent: u64, name: &'a str, file: &'a str, line: u32 },
     /// `g` moves to `queue`, leaving any queue that it was in.
     Enqueue { g: u64, queue: Queue },
     /// This P's ring was full. `Enqueue` events for the `count` goroutines follow.

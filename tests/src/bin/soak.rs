@@ -75,10 +75,7 @@ fn passes(trial: Trial, options: &Options) -> bool {
     if outcome.status == 0 {
         println!("{trial} passed in {:.1?}", start.elapsed());
     } else {
-        eprintln!(
-            "{outcome}\n{trial} FAILED\n{}",
-            trial.replay(options.rounds)
-        );
+        eprintln!("{outcome}\n{trial} FAILED\n{}", trial.replay(options.rounds));
     }
     outcome.status == 0
 }

@@ -10,14 +10,7 @@ fn each_workload_passes_its_own_check_and_is_reported() {
     let json = folder.path().join("results.json");
     let mut bench = burrow();
     bench
-        .args([
-            "bench",
-            workloads,
-            "--runtimes=burrow",
-            "--sizes=0.1",
-            "--repeats=1",
-            "--json",
-        ])
+        .args(["bench", workloads, "--runtimes=burrow", "--sizes=0.1", "--repeats=1", "--json"])
         .arg(&json);
     let outcome = Outcome::of(&mut bench);
     outcome.succeeds();
@@ -25,11 +18,8 @@ fn each_workload_passes_its_own_check_and_is_reported() {
     let results: serde_json::Value = serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap();
     for name in workloads.split(',') {
         outcome.stdout_has(&format!("| {name} ("));
-        let series = results["series"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|series| series["name"] == name);
+        let series =
+            results["series"].as_array().unwrap().iter().find(|series| series["name"] == name);
         assert!(series.unwrap()["median"].as_f64().unwrap() > 0.0, "{name}");
     }
 }

@@ -13,18 +13,11 @@ fn a_file_anywhere_is_rebuilt_only_when_its_sources_change() {
     let body = r#"let unused: Option<(httparse::Error, embedded_io::ErrorKind)>; burrow::print!("{}", word::WORD);"#;
     fs::write(&main, (source(body) + "mod word;\n").replace('\n', "\r\n")).unwrap();
     let run_with = |word: &str| {
-        fs::write(
-            folder.path().join("word.rs"),
-            format!("pub const WORD: &str = {word:?};"),
-        )
-        .unwrap();
+        fs::write(folder.path().join("word.rs"), format!("pub const WORD: &str = {word:?};"))
+            .unwrap();
         let outcome = Outcome::of(burrow().arg("run").arg(&main).arg("--timeout=120"));
         // The warning shows that the compiler ran.
-        outcome
-            .succeeds()
-            .stdout_is(word)
-            .stderr
-            .contains("unused variable")
+        outcome.succeeds().stdout_is(word).stderr.contains("unused variable")
     };
     assert_eq!(["old", "old", "new"].map(run_with), [true, false, true]);
 }
@@ -66,10 +59,7 @@ fn plain_qemu_boots_a_uefi_image() {
         "/usr/share/edk2/ovmf/OVMF_CODE.fd",
         "/usr/share/edk2/x64/OVMF.4m.fd",
     ];
-    let ovmf = files
-        .into_iter()
-        .find(|file| Path::new(file).exists())
-        .expect("OVMF is installed");
+    let ovmf = files.into_iter().find(|file| Path::new(file).exists()).expect("OVMF is installed");
     boot_in_plain_qemu(&["--uefi"], &["-bios", ovmf]);
 }
 
@@ -77,23 +67,15 @@ fn plain_qemu_boots_a_uefi_image() {
 fn boot_in_plain_qemu(build_options: &[&str], qemu_options: &[&str]) {
     let folder = awkward_folder();
     let mut build = burrow();
-    build
-        .args(["build", "tests/guest/command.rs", "-o"])
-        .arg(folder.path().join("disk.img"));
-    Outcome::of(
-        build
-            .args(build_options)
-            .args(["--env", "A=b", "--", "echo"]),
-    )
-    .succeeds()
-    .stdout_is("");
+    build.args(["build", "tests/guest/command.rs", "-o"]).arg(folder.path().join("disk.img"));
+    Outcome::of(build.args(build_options).args(["--env", "A=b", "--", "echo"]))
+        .succeeds()
+        .stdout_is("");
 
     let line = "120 qemu-system-x86_64 -drive format=raw,file=disk.img -smp 4 -display none -serial stdio \
                 -nic none -no-reboot -device isa-debug-exit,iobase=0xf4";
     let mut qemu = Command::new("timeout");
-    qemu.current_dir(&folder)
-        .args(line.split(' '))
-        .args(qemu_options);
+    qemu.current_dir(&folder).args(line.split(' ')).args(qemu_options);
     Outcome::of(&mut qemu)
         .has_status(33)
         .stdout_has(r#"["command", "echo"]"#)

@@ -16,20 +16,11 @@ fn the_package_holds_every_source_file() {
         "--allow-dirty",
     ]));
     let mut git = Command::new("git");
-    git.current_dir(root())
-        .args(["ls-files", "kernel", "examples", "bench", "boot/image"]);
+    git.current_dir(root()).args(["ls-files", "kernel", "examples", "bench", "boot/image"]);
     let files = Outcome::of(&mut git);
-    for file in files
-        .succeeds()
-        .stdout
-        .lines()
-        .filter(|file| !file.ends_with("rustfmt.toml"))
-    {
+    for file in files.succeeds().stdout.lines().filter(|file| !file.ends_with("rustfmt.toml")) {
         let suffix = if file.contains("Cargo.") { ".in" } else { "" };
-        package.stdout_has(&format!(
-            "bundle/{}{suffix}\n",
-            file.trim_start_matches("boot/")
-        ));
+        package.stdout_has(&format!("bundle/{}{suffix}\n", file.trim_start_matches("boot/")));
     }
 }
 
@@ -39,11 +30,7 @@ fn a_copy_of_the_binary_needs_no_checkout() {
     let binary = folder.path().join("burrow");
     // A file that this process had open for writing could be busy in a child of another test.
     Outcome::of(Command::new("cp").arg(burrow().get_program()).arg(&binary)).succeeds();
-    fs::write(
-        folder.path().join("hello.rs"),
-        source(r#"burrow::println!("hello");"#),
-    )
-    .unwrap();
+    fs::write(folder.path().join("hello.rs"), source(r#"burrow::println!("hello");"#)).unwrap();
     let run = |program| {
         Outcome::of(Command::new(&binary).current_dir(&folder).args([
             "run",
@@ -70,33 +57,15 @@ fn a_change_in_the_kernel_beside_a_program_is_picked_up() {
     )
     .unwrap();
     let program = folder.path().join("main.rs");
-    fs::write(
-        &program,
-        "#![no_std] const _: [u8; 1] = [0; burrow::LENGTH];",
-    )
-    .unwrap();
+    fs::write(&program, "#![no_std] const _: [u8; 1] = [0; burrow::LENGTH];").unwrap();
 
     let check_with = |length: usize| {
         let library = kernel.join("src/lib.rs");
-        fs::write(
-            &library,
-            format!("#![no_std] pub const LENGTH: usize = {length};"),
-        )
-        .unwrap();
+        fs::write(&library, format!("#![no_std] pub const LENGTH: usize = {length};")).unwrap();
         // Unpacking an archive leaves old dates too.
-        fs::File::open(library)
-            .unwrap()
-            .set_modified(UNIX_EPOCH)
-            .unwrap();
-        Outcome::of(
-            burrow()
-                .arg("clippy")
-                .arg(&program)
-                .args(["--", "--crate-type=lib"]),
-        )
+        fs::File::open(library).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        Outcome::of(burrow().arg("clippy").arg(&program).args(["--", "--crate-type=lib"]))
     };
     check_with(1).succeeds();
-    check_with(2)
-        .has_status(125)
-        .stderr_has("found one with a size of 2");
+    check_with(2).has_status(125).stderr_has("found one with a size of 2");
 }

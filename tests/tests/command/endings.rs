@@ -14,39 +14,23 @@ use crate::{awkward_folder, case};
 #[test]
 fn the_programs_status_is_the_commands() {
     for status in [0, 1, 33, 255] {
-        case("exit")
-            .arg(status)
-            .run()
-            .has_status(status)
-            .stderr_is("");
+        case("exit").arg(status).run().has_status(status).stderr_is("");
     }
 }
 
 #[test]
 fn a_panic_is_a_failure() {
-    case("panic")
-        .run()
-        .has_status(2)
-        .stderr_has("on purpose")
-        .stdout_is("");
+    case("panic").run().has_status(2).stderr_has("on purpose").stdout_is("");
 }
 
 #[test]
 fn a_hang_is_a_failure() {
-    case("hang")
-        .cpus(1)
-        .timeout(2)
-        .run()
-        .has_status(124)
-        .stderr_has("timed out after 2s");
+    case("hang").cpus(1).timeout(2).run().has_status(124).stderr_has("timed out after 2s");
 }
 
 #[test]
 fn a_triple_fault_is_a_failure() {
-    case("triple-fault")
-        .run()
-        .has_status(125)
-        .stderr_has("triple fault");
+    case("triple-fault").run().has_status(125).stderr_has("triple fault");
 }
 
 #[test]
@@ -76,11 +60,8 @@ fn a_closed_stdout_ends_the_run_quietly() {
 #[test]
 fn a_signal_leaves_no_qemu_and_no_files() {
     // A terminal sends Ctrl-C to the whole process group.
-    for (signal, to_group) in [
-        (libc::SIGINT, true),
-        (libc::SIGTERM, false),
-        (libc::SIGKILL, false),
-    ] {
+    for (signal, to_group) in [(libc::SIGINT, true), (libc::SIGTERM, false), (libc::SIGKILL, false)]
+    {
         let temporary = awkward_folder();
         let mut command = case("hang").cpus(1).command();
         command.env("TMPDIR", temporary.path()).process_group(0);
@@ -91,10 +72,7 @@ fn a_signal_leaves_no_qemu_and_no_files() {
         // SAFETY: `kill` takes no pointers.
         let result = unsafe { libc::kill(if to_group { -id } else { id }, signal) };
         assert_eq!(result, 0);
-        session
-            .finish()
-            .has_status(128 + signal)
-            .never_says("burrow:");
+        session.finish().has_status(128 + signal).never_says("burrow:");
         wait_until_gone(&qemu);
         assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
     }
@@ -116,10 +94,7 @@ fn status_of(process: &str) -> Option<String> {
 fn wait_until_gone(process: &str) {
     let start = Instant::now();
     while status_of(process).is_some_and(|status| !status.contains("(zombie)")) {
-        assert!(
-            start.elapsed() < Duration::from_secs(60),
-            "QEMU {process} is still running"
-        );
+        assert!(start.elapsed() < Duration::from_secs(60), "QEMU {process} is still running");
         thread::sleep(Duration::from_millis(10));
     }
 }

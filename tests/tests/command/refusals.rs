@@ -6,10 +6,10 @@ use burrow_tests::{Outcome, burrow};
 fn refuses(arguments: &[&str], cause: &str) {
     let outcome = Outcome::of(burrow().args(arguments));
     let first_line = outcome.stderr.lines().next().unwrap_or_default();
-    outcome.has_status(2).stdout_is("").check(
-        first_line.contains(cause),
-        format_args!("{cause:?} in the first line"),
-    );
+    outcome
+        .has_status(2)
+        .stdout_is("")
+        .check(first_line.contains(cause), format_args!("{cause:?} in the first line"));
 }
 
 #[test]
@@ -35,28 +35,16 @@ fn impossible_options() {
         ("--disk missing.img", "cannot open the disk missing.img"),
         ("--trace out.txt", ".html"),
     ] {
-        refuses(
-            &["run", "tour"]
-                .into_iter()
-                .chain(options.split(' '))
-                .collect::<Vec<_>>(),
-            cause,
-        );
+        refuses(&["run", "tour"].into_iter().chain(options.split(' ')).collect::<Vec<_>>(), cause);
     }
     refuses(&["bench", "nonsense"], "no workload is called nonsense");
-    refuses(
-        &["bench", "park", "--runtimes", "tokio"],
-        "none of these workloads",
-    );
+    refuses(&["bench", "park", "--runtimes", "tokio"], "none of these workloads");
 }
 
 #[test]
 fn arguments_and_environment_over_the_limit() {
     let half = "x".repeat(64 * 1024);
-    refuses(
-        &["run", "tour", "--env", &format!("A={half}"), "--", &half],
-        "the limit is 131072",
-    );
+    refuses(&["run", "tour", "--env", &format!("A={half}"), "--", &half], "the limit is 131072");
 }
 
 #[test]
@@ -64,10 +52,7 @@ fn an_image_over_a_source_file() {
     let folder = crate::awkward_folder();
     let file = folder.path().join("precious.rs");
     std::fs::write(&file, "// precious").unwrap();
-    refuses(
-        &["build", "tour", "-o", file.to_str().unwrap()],
-        "is a source file",
-    );
+    refuses(&["build", "tour", "-o", file.to_str().unwrap()], "is a source file");
     assert_eq!(std::fs::read(file).unwrap(), b"// precious");
 }
 

@@ -8,11 +8,7 @@ use crate::{awkward_folder, case};
 
 #[test]
 fn streams_carry_only_the_programs_bytes() {
-    case("streams")
-        .run()
-        .succeeds()
-        .stdout_is("one\nthree\r\0ÿ")
-        .stderr_is("two\n");
+    case("streams").run().succeeds().stdout_is("one\nthree\r\0ÿ").stderr_is("two\n");
 }
 
 #[test]
@@ -32,12 +28,7 @@ fn streams_keep_their_order() {
 
 #[test]
 fn firmware_text_needs_verbose_and_goes_to_stderr() {
-    case("cores")
-        .uefi()
-        .run()
-        .succeeds()
-        .stdout_is("4\n")
-        .stderr_is("");
+    case("cores").uefi().run().succeeds().stdout_is("4\n").stderr_is("");
     case("cores")
         .uefi()
         .flag("-v")
@@ -84,20 +75,13 @@ fn a_slow_reader_loses_nothing() {
     thread::sleep(Duration::from_secs(3));
     let expected: String = (0..30_000).map(|line| format!("{line}\n")).collect();
     let outcome = session.finish();
-    outcome
-        .succeeds()
-        .check(outcome.stdout == expected, "every line");
+    outcome.succeeds().check(outcome.stdout == expected, "every line");
 }
 
 #[test]
 fn the_users_qemu_arguments_win() {
     let arguments = ["-smp", "sockets=3,cores=1", "-M", "pc", "-cpu", "qemu64"];
-    case("cores")
-        .cpus(2)
-        .qemu_args(arguments)
-        .run()
-        .succeeds()
-        .stdout_is("3\n");
+    case("cores").cpus(2).qemu_args(arguments).run().succeeds().stdout_is("3\n");
 }
 
 #[test]
@@ -117,11 +101,7 @@ fn parallel_runs_do_not_mix() {
         for index in 0..4 {
             scope.spawn(move || {
                 let expected = format!("[\"command\", \"echo\", \"{index}\"]\n");
-                case("echo")
-                    .arg(index)
-                    .run()
-                    .succeeds()
-                    .stdout_is(&expected);
+                case("echo").arg(index).run().succeeds().stdout_is(&expected);
             });
         }
     });
@@ -130,10 +110,5 @@ fn parallel_runs_do_not_mix() {
 #[test]
 fn only_a_checked_build_catches_overflow() {
     case("overflow").arg(255).run().succeeds().stdout_is("0\n");
-    case("overflow")
-        .arg(255)
-        .checked()
-        .run()
-        .has_status(2)
-        .stderr_has("overflow");
+    case("overflow").arg(255).checked().run().has_status(2).stderr_has("overflow");
 }

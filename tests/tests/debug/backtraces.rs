@@ -33,10 +33,8 @@ $"
 
 #[test]
 fn gotraceback_system_shows_the_runtime_too() {
-    let creation = format!(
-        "created by main::panic_in_a_timer in a timer\n\t{}\n",
-        at("sets the timer")
-    );
+    let creation =
+        format!("created by main::panic_in_a_timer in a timer\n\t{}\n", at("sets the timer"));
     case("timer")
         .env("GOTRACEBACK", "system")
         .run()
@@ -66,10 +64,7 @@ fn a_frozen_stack_has_its_backtrace() {
     outcome
         .has_status(2)
         .stderr_has("[chan receive]:\nburrow::chan::receiver::Receiver::recv(...)\n")
-        .check(
-            outcome.stderr.matches(&frame).count() == 201,
-            "the frame in main and 200 others",
-        );
+        .check(outcome.stderr.matches(&frame).count() == 201, "the frame in main and 200 others");
 }
 
 #[test]
@@ -79,10 +74,7 @@ fn names_ids_and_cpu_time_agree_in_the_api_and_in_a_dump() {
     let ids: Vec<_> = outcome.stdout.lines().collect();
     for (id, name) in [(ids[0], "first"), (ids[1], "second")] {
         let header = format!("goroutine {id} \"{name}\" [chan receive]:\n");
-        let entry = outcome
-            .stderr
-            .split("\n\n")
-            .find(|entry| entry.starts_with(&header));
+        let entry = outcome.stderr.split("\n\n").find(|entry| entry.starts_with(&header));
         let is_charged = entry.is_some_and(|entry| entry.contains("\ncpu time 15."));
         outcome.check(is_charged, format_args!("15 ms under {header}"));
     }

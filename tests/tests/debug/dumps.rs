@@ -10,18 +10,12 @@ use crate::{at, case};
 fn shows_the_hang(outcome: &Outcome) {
     let locks = format!("main::hang::{{closure#0}}(...)\n\t{}", at("locks"));
     outcome
-        .stderr_has(&format!(
-            "goroutine 1 [running]:\nmain::spin_deaf(...)\n\t{} +0x",
-            at("spins")
-        ))
+        .stderr_has(&format!("goroutine 1 [running]:\nmain::spin_deaf(...)\n\t{} +0x", at("spins")))
         .stderr_has("\nmutex cycle:\n")
         .stderr_has("\"left\" waits for a mutex held by goroutine ")
         .stderr_has("\"right\" waits for a mutex held by goroutine ")
         .stderr_has("\"left\" [sync.Mutex.Lock]:\nburrow::sync::mutex::Mutex::lock(...)\n")
-        .check(
-            outcome.stderr.matches(&locks).count() == 2,
-            "both waiters' lines",
-        )
+        .check(outcome.stderr.matches(&locks).count() == 2, "both waiters' lines")
         .never_says("does not answer");
 }
 

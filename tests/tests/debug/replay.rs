@@ -10,9 +10,7 @@ use crate::case;
 fn follows_its_seed(run: Run) {
     let [first, again, other] = [1, 1, 2].map(|seed| run.clone().seed(seed).run());
     first.succeeds().stdout_is(&again.stdout);
-    other
-        .succeeds()
-        .check(other.stdout != first.stdout, "another output than seed 1's");
+    other.succeeds().check(other.stdout != first.stdout, "another output than seed 1's");
 }
 
 #[test]
@@ -28,17 +26,11 @@ fn the_seed_chooses_the_preemption_point() {
 /// Checks that the command which an exploration prints repeats its run. Returns the seed.
 #[track_caller]
 fn replay(found: &Outcome) -> u64 {
-    let (report, rest) = found
-        .stderr_has("To replay it")
-        .stderr
-        .split_once("burrow: seed ")
-        .unwrap();
+    let (report, rest) =
+        found.stderr_has("To replay it").stderr.split_once("burrow: seed ").unwrap();
     let script = rest.lines().last().unwrap();
     let replayed = Outcome::of(Command::new("sh").args(["-c", script]).current_dir(root()));
-    replayed
-        .has_status(found.status)
-        .stdout_is(&found.stdout)
-        .stderr_is(report);
+    replayed.has_status(found.status).stdout_is(&found.stdout).stderr_is(report);
     rest.split(' ').next().unwrap().parse().unwrap()
 }
 
@@ -46,21 +38,13 @@ fn replay(found: &Outcome) -> u64 {
 fn explore_finds_the_planted_race_and_its_command_replays_it() {
     let race = example("race").args(["it's", "--explore"]);
     let found = race.clone().option("--explore", "100").run();
-    found
-        .has_status(2)
-        .stderr_has("panic: the last ticket was sold twice\n");
+    found.has_status(2).stderr_has("panic: the last ticket was sold twice\n");
     let seed = replay(&found);
 
     // It is a race: the seeds before pass, and some seed does.
     if seed > 1 {
-        let before = race
-            .clone()
-            .option("--explore", (seed - 1).to_string())
-            .run();
-        before
-            .succeeds()
-            .stdout_is("")
-            .stderr_has("no seed from 1 to ");
+        let before = race.clone().option("--explore", (seed - 1).to_string()).run();
+        before.succeeds().stdout_is("").stderr_has("no seed from 1 to ");
     } else {
         assert!((2..100).any(|seed| race.clone().seed(seed).run().status == 0));
     }

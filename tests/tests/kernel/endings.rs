@@ -16,9 +16,7 @@ fn is_one_report(outcome: &Outcome, headline: &str) {
             .any(|start| line.starts_with(start))
     });
     let holds = headlines.eq([headline]);
-    outcome
-        .has_status(2)
-        .check(holds, format_args!("one report, {headline:?}"));
+    outcome.has_status(2).check(holds, format_args!("one report, {headline:?}"));
 }
 
 #[test]

@@ -113,10 +113,7 @@ impl Running {
 
     fn cpu_time(&self) -> Duration {
         let mut clock = 0;
-        let mut time = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: each call gets a place for its result.
         unsafe {
             assert_eq!(libc::clock_getcpuclockid(self.qemu(), &mut clock), 0);

@@ -86,12 +86,7 @@ fn registers_with_interrupts_at_any_instruction() {
 
 #[test]
 fn memory_under_constant_preemption() {
-    checks(["stacks", "heap"])
-        .cpus(2)
-        .memory("64M")
-        .env("GODEBUG", "slice=100")
-        .run()
-        .succeeds();
+    checks(["stacks", "heap"]).cpus(2).memory("64M").env("GODEBUG", "slice=100").run().succeeds();
 }
 
 #[test]

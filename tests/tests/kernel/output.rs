@@ -9,22 +9,15 @@ use crate::checks;
 
 #[test]
 fn arguments_and_environment() {
-    checks([
-        "shows::environment",
-        "shows::machine",
-        "--",
-        "two words",
-        "",
-        "é=,",
-    ])
-    .env("GREETING", "a=b c")
-    .env("EMPTY", "")
-    .env("GOMAXPROCS", 3)
-    .cpus(2)
-    .run()
-    .succeeds()
-    .stdout_has("[\"two words\", \"\", \"é=,\"]\n[Some(\"a=b c\"), Some(\"\"), None]\n")
-    .stdout_has("2 cores, 3 procs\n");
+    checks(["shows::environment", "shows::machine", "--", "two words", "", "é=,"])
+        .env("GREETING", "a=b c")
+        .env("EMPTY", "")
+        .env("GOMAXPROCS", 3)
+        .cpus(2)
+        .run()
+        .succeeds()
+        .stdout_has("[\"two words\", \"\", \"é=,\"]\n[Some(\"a=b c\"), Some(\"\"), None]\n")
+        .stdout_has("2 cores, 3 procs\n");
 }
 
 #[test]
@@ -35,10 +28,7 @@ fn gomaxprocs_out_of_range_gets_a_warning() {
         ("1024", 256, "GOMAXPROCS=1024 is above the limit"),
     ] {
         let run = checks(["shows::machine"]).cpus(2).env("GOMAXPROCS", value);
-        run.run()
-            .succeeds()
-            .stdout_has(&format!("2 cores, {procs} procs\n"))
-            .stderr_has(warning);
+        run.run().succeeds().stdout_has(&format!("2 cores, {procs} procs\n")).stderr_has(warning);
     }
 }
 
@@ -48,10 +38,7 @@ fn lines_never_mix() {
     let mut lengths = BTreeMap::<_, Vec<_>>::new();
     for line in outcome.succeeds().stdout.lines() {
         let letter = line.chars().next();
-        outcome.check(
-            line.chars().all(|other| Some(other) == letter),
-            "one letter in each line",
-        );
+        outcome.check(line.chars().all(|other| Some(other) == letter), "one letter in each line");
         lengths.entry(letter).or_default().push(line.len());
     }
     let expected = vec![[1, 80, 255, 256, 257, 3000].repeat(3); 8];
@@ -65,9 +52,7 @@ fn schedtrace_has(godebug: &str, times: usize, pattern: &str) {
     let outcome = run.env("GODEBUG", godebug).run();
     let pattern = Regex::new(&format!("(?m)^{pattern}$")).unwrap();
     let found = pattern.find_iter(&outcome.stderr).count();
-    outcome
-        .succeeds()
-        .check(found >= times, format_args!("{times} of {pattern}"));
+    outcome.succeeds().check(found >= times, format_args!("{times} of {pattern}"));
 }
 
 const SUMMARY: &str = r"SCHED [1-5]\dms: gomaxprocs=1 idleprocs=0 threads=2 spinningthreads=0 needspinning=0 idlethreads=0";

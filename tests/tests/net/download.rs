@@ -52,12 +52,7 @@ fn files_are_fetched_at_once_and_a_failure_costs_only_its_own() {
 
     let line = |(index, file): (usize, &Vec<u8>)| format!("{} {}\n", cksum(file), url(index));
     example("download")
-        .qemu_args([
-            "-netdev",
-            &backend,
-            "-device",
-            "virtio-net-pci,netdev=fenced",
-        ])
+        .qemu_args(["-netdev", &backend, "-device", "virtio-net-pci,netdev=fenced"])
         .args((0..=5).map(url))
         .run()
         .has_status(1)

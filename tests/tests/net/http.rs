@@ -38,18 +38,11 @@ impl Server {
 }
 
 fn statuses(responses: &str) -> Vec<&str> {
-    responses
-        .split("HTTP/1.1 ")
-        .skip(1)
-        .map(|response| &response[..3])
-        .collect()
+    responses.split("HTTP/1.1 ").skip(1).map(|response| &response[..3]).collect()
 }
 
 fn reset(stream: TcpStream) {
-    let at_once = libc::linger {
-        l_onoff: 1,
-        l_linger: 0,
-    };
+    let at_once = libc::linger { l_onoff: 1, l_linger: 0 };
     let (value, size) = ((&raw const at_once).cast(), size_of_val(&at_once) as u32);
     let (level, name) = (libc::SOL_SOCKET, libc::SO_LINGER);
     // SAFETY: the option is a `linger`, which outlives the call.
@@ -74,24 +67,12 @@ fn bad_clients_are_refused_and_leave_nothing_behind() {
     let post = |headers: &str, body: &str| format!("POST / HTTP/1.1\r\n{headers}\r\n\r\n{body}");
     let body = "x".repeat(20_000);
     let cases = [
-        (
-            post("Content-Length: 20000", &body) + LAST_REQUEST,
-            &["200", "200"][..],
-        ),
-        (
-            post("Expect: 100-continue", LAST_REQUEST),
-            &["100", "200", "200"],
-        ),
-        (
-            format!("PUT / HTTP/1.1\r\n\r\n{LAST_REQUEST}"),
-            &["501", "200"],
-        ),
+        (post("Content-Length: 20000", &body) + LAST_REQUEST, &["200", "200"][..]),
+        (post("Expect: 100-continue", LAST_REQUEST), &["100", "200", "200"]),
+        (format!("PUT / HTTP/1.1\r\n\r\n{LAST_REQUEST}"), &["501", "200"]),
         ("\x01 nonsense\r\n\r\n".into(), &["400"]),
         (post("Content-Length: +1", "x"), &["400"]),
-        (
-            post("Content-Length: 1\r\nContent-Length: 2", "x"),
-            &["400"],
-        ),
+        (post("Content-Length: 1\r\nContent-Length: 2", "x"), &["400"]),
         (post("Content-Length: 9999999", ""), &["413"]),
         (post("Transfer-Encoding: chunked", ""), &["411"]),
         (post(&format!("Long: {body}"), ""), &["431"]),
@@ -105,9 +86,7 @@ fn bad_clients_are_refused_and_leave_nothing_behind() {
             assert_eq!(statuses(&server.ask(request)), *expected, "{request:.80}");
         }
         let half_closed = server.connect();
-        (&half_closed)
-            .write_all(b"GET / HTTP/1.1\r\n\r\nGET /cut")
-            .unwrap();
+        (&half_closed).write_all(b"GET / HTTP/1.1\r\n\r\nGET /cut").unwrap();
         half_closed.shutdown(Shutdown::Write).unwrap();
         let responses = String::from_utf8(all_of(&half_closed)).unwrap();
         assert_eq!(statuses(&responses), ["200", "400"]);

@@ -46,9 +46,7 @@ pub fn run(run: Run, terms: Lease) -> (Outcome, Seen) {
     let backend = format!("socket,id=lan,connect={}", socket.local_addr().unwrap());
     let lan = thread::spawn(move || serve(socket.accept().unwrap().0, terms));
     let device = "virtio-net-pci,netdev=lan,romfile=";
-    let outcome = run
-        .qemu_args(["-netdev", &backend, "-device", device])
-        .run();
+    let outcome = run.qemu_args(["-netdev", &backend, "-device", device]).run();
     outcome.succeeds();
     (outcome, lan.join().unwrap())
 }
@@ -92,8 +90,7 @@ fn serve(cable: TcpStream, terms: Lease) -> Seen {
             Ok(frame) => {
                 if let Some(segment) = segment_in(&frame) {
                     let syn = (segment.src_port(), segment.seq_number().0 as u32);
-                    seen.syns
-                        .extend((segment.syn() && !seen.syns.contains(&syn)).then_some(syn));
+                    seen.syns.extend((segment.syn() && !seen.syns.contains(&syn)).then_some(syn));
                     segments += usize::from(!segment.payload().is_empty());
                     if [10, 40].contains(&segments) {
                         continue;
@@ -109,13 +106,10 @@ fn serve(cable: TcpStream, terms: Lease) -> Seen {
             dhcp.send_slice(&reply, (Ipv4Addr::BROADCAST, 68)).unwrap();
         }
         let dns = sockets.get_mut::<udp::Socket>(dns);
-        if let Ok((replies, from)) = dns
-            .recv()
-            .map(|(query, from)| (answers(query, &mut was_slow), from))
+        if let Ok((replies, from)) =
+            dns.recv().map(|(query, from)| (answers(query, &mut was_slow), from))
         {
-            replies
-                .iter()
-                .for_each(|reply| dns.send_slice(reply, from).unwrap());
+            replies.iter().for_each(|reply| dns.send_slice(reply, from).unwrap());
         }
         let echo = sockets.get_mut::<tcp::Socket>(echo);
         match echo.recv(|bytes| (bytes.len(), bytes.to_vec())) {
@@ -149,9 +143,7 @@ fn lease(request: &[u8], terms: Lease) -> Vec<u8> {
         reply.dns_servers = Some([ROUTER].into_iter().collect());
     }
     let mut bytes = vec![0; reply.buffer_len()];
-    reply
-        .emit(&mut DhcpPacket::new_unchecked(&mut bytes))
-        .unwrap();
+    reply.emit(&mut DhcpPacket::new_unchecked(&mut bytes)).unwrap();
     bytes
 }
 
@@ -169,10 +161,7 @@ fn answers(query: &[u8], was_slow: &mut bool) -> Vec<Vec<u8>> {
         }
         reply
     };
-    let (near, far) = (
-        (ADDRESS, &ROUTER.octets()[..]),
-        (ADDRESS, &FAR.octets()[..]),
-    );
+    let (near, far) = ((ADDRESS, &ROUTER.octets()[..]), (ADDRESS, &FAR.octets()[..]));
     match &query[13..][..query[12].into()].to_ascii_lowercase()[..] {
         b"two" => vec![reply(0, &[(ALIAS, b"\x01a\x00"), near, far])],
         b"forged" => {
@@ -227,9 +216,7 @@ impl TxToken for Plug<'_> {
         corrupt[length - 1] ^= u8::from(is_ip);
         for frame in [&frame[..length / 2], &corrupt, &frame] {
             // This fails once the guest has gone.
-            _ = self
-                .0
-                .write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat());
+            _ = self.0.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat());
         }
         result
     }

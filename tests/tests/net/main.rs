@@ -49,17 +49,12 @@ impl Server {
         let port = free_port();
         let mut session = Session::start(published(run.timeout(600), port).command());
         session.wait_for("listening on port 80");
-        Self {
-            _session: session,
-            port,
-        }
+        Self { _session: session, port }
     }
 
     fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).unwrap();
-        stream
-            .set_read_timeout(Some(Duration::from_secs(100)))
-            .unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(100))).unwrap();
         stream
     }
 }

@@ -75,9 +75,7 @@ fn a_thousand_connections_are_open_at_once() {
     let streams: Vec<_> = (0..1000).map(open).collect();
     // All at once, which is more than the device's queues hold.
     let bytes = pattern(4000);
-    streams
-        .iter()
-        .for_each(|mut stream| stream.write_all(&bytes).unwrap());
+    streams.iter().for_each(|mut stream| stream.write_all(&bytes).unwrap());
     for stream in streams {
         stream.shutdown(Shutdown::Write).unwrap();
         assert!(all_of(&stream) == bytes);
@@ -112,19 +110,12 @@ fn publishing_opens_no_way_out() {
     published(check("fenced").arg(&seen_from_guest), free_port())
         .run()
         .succeeds()
-        .stdout_is(&format!(
-            "cannot connect to {seen_from_guest}: connection refused\n"
-        ));
+        .stdout_is(&format!("cannot connect to {seen_from_guest}: connection refused\n"));
 }
 
 #[test]
 fn a_closed_network_names_the_option_that_opens_it() {
-    lan::run(
-        check("fenced").args(["192.0.2.7:7", "two.test:7"]),
-        Lease::Closed,
-    )
-    .0
-    .stdout_is(
+    lan::run(check("fenced").args(["192.0.2.7:7", "two.test:7"]), Lease::Closed).0.stdout_is(
         "cannot connect to 192.0.2.7:7: the network has no router: run with --outbound\n\
          cannot resolve \"two.test\": the network has no name server: run with --outbound\n",
     );
@@ -137,9 +128,7 @@ fn a_host_port_in_use_is_a_usage_error() {
     published(check("echo"), port)
         .run()
         .has_status(2)
-        .stderr_has(&format!(
-            "cannot publish on 127.0.0.1:{port}: Address already in use"
-        ));
+        .stderr_has(&format!("cannot publish on 127.0.0.1:{port}: Address already in use"));
 }
 
 #[test]

@@ -57,11 +57,7 @@ fn steals_preemptions_handoffs_and_resizes_reach_go() {
     assert_eq!(trace.logs("overflow"), ["moved 129 to the global queue"]);
     let gomaxprocs = trace.values_after("gomaxprocs:threads\" Value=Value{Uint64(", ')');
     assert_eq!(gomaxprocs, ["2", "1", "4", "2"]);
-    assert!(
-        trace
-            .states("spinner")
-            .contains(&"Runnable preempted".into())
-    );
+    assert!(trace.states("spinner").contains(&"Runnable preempted".into()));
     assert!(trace.states("main").contains(&"Waiting sync".into()));
     assert_eq!(
         trace.states("short call").join(", "),
@@ -76,23 +72,17 @@ fn steals_preemptions_handoffs_and_resizes_reach_go() {
     let parked = trace.states("parked call");
     let waits = parked.iter().filter(|state| *state == "Waiting sync");
     assert_eq!(waits.count(), 2, "{parked:?}");
-    let (_, in_call) = trace
-        .0
-        .split_once(&format!("GoID={} Running->Syscall", trace.id("busy call")))
-        .unwrap();
-    let retake = in_call
-        .lines()
-        .find(|line| line.contains("ProcID=0 Running->Idle"));
+    let (_, in_call) =
+        trace.0.split_once(&format!("GoID={} Running->Syscall", trace.id("busy call"))).unwrap();
+    let retake = in_call.lines().find(|line| line.contains("ProcID=0 Running->Idle"));
     assert!(retake.unwrap().starts_with(SYSMON), "{retake:?}");
 }
 
 #[test]
 fn resizes_that_race_with_everything_stay_legal() {
-    for run in [
-        scenario("churn").cpus(4),
-        scenario("churn").cpus(2),
-        scenario("churn").cpus(1).seed(3),
-    ] {
+    for run in
+        [scenario("churn").cpus(4), scenario("churn").cpus(2), scenario("churn").cpus(1).seed(3)]
+    {
         let traced = Traced::new(run, "out.trace");
         traced.outcome.succeeds();
         let trace = Parsed::new(&traced);

@@ -29,11 +29,7 @@ impl Traced {
         let path = folder.path().join(file);
         let outcome = run.trace(&path).run();
         outcome.check(path.exists(), "a trace");
-        Self {
-            outcome,
-            path,
-            _folder: folder,
-        }
+        Self { outcome, path, _folder: folder }
     }
 }
 
@@ -46,15 +42,9 @@ fn a_seed_gives_one_output_and_one_trace_byte_for_byte() {
     };
     // All at once, so that the host disturbs each run in its own way.
     let [page, same_page, trace, same_trace, other] = thread::scope(|scope| {
-        [
-            (1, "a.html"),
-            (1, "b, as typed.HTML"),
-            (1, "a.trace"),
-            (1, "b.trace"),
-            (2, "a.trace"),
-        ]
-        .map(|(seed, file)| scope.spawn(move || run(seed, file)))
-        .map(|running| running.join().unwrap())
+        [(1, "a.html"), (1, "b, as typed.HTML"), (1, "a.trace"), (1, "b.trace"), (2, "a.trace")]
+            .map(|(seed, file)| scope.spawn(move || run(seed, file)))
+            .map(|running| running.join().unwrap())
     });
     for same in [&same_page, &trace, &same_trace] {
         assert_eq!(same.0, page.0);

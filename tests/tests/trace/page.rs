@@ -83,15 +83,9 @@ fn stepping_shows_each_queue_and_says_what_happened() {
     assert_eq!(page.cell(1, "running"), ["G1 main"]);
     assert_eq!(page.cell(1, "next"), ["G2"]);
     page.press("ArrowRight");
-    assert_eq!(
-        page.sentence(),
-        "G3 item takes P0's runnext, which G2 item must leave."
-    );
+    assert_eq!(page.sentence(), "G3 item takes P0's runnext, which G2 item must leave.");
     page.click("[data-key=ArrowRight]");
-    assert_eq!(
-        page.sentence(),
-        "G2 item moves from P0's runnext to the tail of P0's queue."
-    );
+    assert_eq!(page.sentence(), "G2 item moves from P0's runnext to the tail of P0's queue.");
     assert_eq!(page.cell(1, "next"), ["G3"]);
     assert_eq!(page.cell(1, "queue"), ["G2"]);
     page.press("ArrowLeft");
@@ -147,20 +141,11 @@ fn the_timeline_marks_zooms_pans_and_follows() {
     assert_ne!(page.pixel(handoff, FIRST_PROC_MARKS), [0, 0x83, 0x8f, 255]);
 
     // The spinners take up the first half of the run.
-    assert_has(
-        page.tooltip_at(150.0, FIRST_PROC_WORK),
-        "spinner running on P0 for",
-    );
+    assert_has(page.tooltip_at(150.0, FIRST_PROC_WORK), "spinner running on P0 for");
     page.click("[data-view=threads]");
-    assert_has(
-        page.tooltip_at(150.0, FIRST_THREAD_WORK),
-        "spinner running on M0 for",
-    );
+    assert_has(page.tooltip_at(150.0, FIRST_THREAD_WORK), "spinner running on M0 for");
     page.press("3");
-    assert_has(
-        page.tooltip_at(150.0, FIRST_THREAD_WORK),
-        "spinner running on Core 0",
-    );
+    assert_has(page.tooltip_at(150.0, FIRST_THREAD_WORK), "spinner running on Core 0");
     page.press("1");
 
     // A click follows a goroutine, and the others fade.
@@ -180,10 +165,7 @@ fn the_timeline_marks_zooms_pans_and_follows() {
     let fitted = page.cursor_x();
     page.wheel(slice, -200.0);
     let zoomed = page.cursor_x();
-    assert!(
-        (zoomed - 150.0 - 2.0 * (fitted - 150.0)).abs() <= 2.0,
-        "{fitted} {zoomed}"
-    );
+    assert!((zoomed - 150.0 - 2.0 * (fitted - 150.0)).abs() <= 2.0, "{fitted} {zoomed}");
     page.drag(slice, (slice.0 - 50.0, slice.1));
     assert!((page.cursor_x() - (zoomed - 50.0)).abs() <= 1.0);
     page.press("0");
@@ -192,20 +174,11 @@ fn the_timeline_marks_zooms_pans_and_follows() {
     page.enter("#wanted", " Sleeping ");
     let mut states = Vec::new();
     for _ in 0..8 {
-        states.push(
-            page.text("#identity")
-                .split_once("now: ")
-                .unwrap()
-                .1
-                .to_owned(),
-        );
+        states.push(page.text("#identity").split_once("now: ").unwrap().1.to_owned());
         page.press("Shift+ArrowRight");
     }
     states.dedup();
-    assert_eq!(
-        states,
-        ["runnable", "running", "in a call", "running", "ended"]
-    );
+    assert_eq!(states, ["runnable", "running", "in a call", "running", "ended"]);
 }
 
 #[test]

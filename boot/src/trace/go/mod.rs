@@ -81,13 +81,7 @@ impl Translator {
             }
             Event::ProcStart { p } => self.start_proc(m, p),
             Event::ProcStop { p, m, why } => self.stop_proc(m.into(), p, why),
-            Event::Create {
-                g,
-                parent,
-                name,
-                file,
-                line,
-            } => {
+            Event::Create { g, parent, name, file, line } => {
                 // Go groups goroutines by function, so unnamed ones go by where they were spawned.
                 let stack = match name {
                     "" => self.writer.stack(&format!("{file}:{line}"), file, line),
@@ -177,8 +171,7 @@ impl Translator {
         }
         if why == Release::Retaken {
             let arguments = [p.into(), self.next_proc_sequence(p), m];
-            self.writer
-                .event(RUNTIME_THREAD, Code::ProcSteal, &arguments);
+            self.writer.event(RUNTIME_THREAD, Code::ProcSteal, &arguments);
         } else {
             self.writer.event(m, Code::ProcStop, &[]);
         }
@@ -203,11 +196,7 @@ impl Translator {
     /// The thread for an event that goroutine `by` caused on `m`. Go credits whichever goroutine is
     /// on the thread, so what an interrupt does while one is there must go elsewhere.
     fn actor(&mut self, m: u64, by: u64) -> u64 {
-        if by == 0 && self.thread(m).doing != Doing::Scheduling {
-            RUNTIME_THREAD
-        } else {
-            m
-        }
+        if by == 0 && self.thread(m).doing != Doing::Scheduling { RUNTIME_THREAD } else { m }
     }
 
     fn create(&mut self, m: u64, g: u64, parent: u64, stack: u64) {

@@ -75,13 +75,7 @@ impl<'a> Packer<'a> {
             Event::ProcStop { p, m, why } => {
                 ("ProcStop", format!("{why:?}"), 0, [p.into(), m.into()])
             }
-            Event::Create {
-                g,
-                parent,
-                name,
-                file,
-                line,
-            } => {
+            Event::Create { g, parent, name, file, line } => {
                 let details = [self.goroutine(parent), self.sites.id((name, file, line))];
                 ("Create", plain(), g, details)
             }

@@ -73,11 +73,7 @@ struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     fn new(words: &'a [AtomicU64]) -> Self {
-        Self {
-            words,
-            current: 0,
-            length: 0,
-        }
+        Self { words, current: 0, length: 0 }
     }
 }
 
@@ -169,12 +165,7 @@ mod tests {
     use super::*;
 
     fn origin(core: u8) -> Origin {
-        Origin {
-            time: u64::MAX,
-            core,
-            m: Some(9_999),
-            p: None,
-        }
+        Origin { time: u64::MAX, core, m: Some(9_999), p: None }
     }
 
     fn buffer(words: usize) -> Vec<AtomicU64> {
@@ -191,22 +182,15 @@ mod tests {
     }
 
     fn create(name: &str) -> Event<'_> {
-        Event::Create {
-            g: u64::MAX,
-            parent: 0,
-            name,
-            file: "dir/ü.rs",
-            line: 7,
-        }
+        Event::Create { g: u64::MAX, parent: 0, name, file: "dir/ü.rs", line: 7 }
     }
 
     #[test]
     fn records_of_every_length_come_back() {
         let buffer = buffer(1000);
         let name = "a\0cdefghijklmnopqrstuvwxyz";
-        let written: Vec<_> = (0..name.len())
-            .map(|end| (origin(end as u8), create(&name[..end])))
-            .collect();
+        let written: Vec<_> =
+            (0..name.len()).map(|end| (origin(end as u8), create(&name[..end]))).collect();
         for (origin, event) in &written {
             Recorder::new(&buffer).record(*origin, event);
         }
