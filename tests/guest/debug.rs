@@ -16,6 +16,8 @@ use core::hint::black_box;
 fn main() {
     let case = env::args().nth(1).unwrap();
     let answer = case.len() * 6;
+    // Nothing uses this, so only an unoptimised build has it.
+    let _vowels = case.matches(['e', 'i']).count();
     let case = case.as_str(); // has the answer
     match case {
         "inspect" => println!("{answer}"),

@@ -21,12 +21,13 @@ fn gdb_breaks_in_main_and_reads_a_variable() {
 
     let script = format!(
         "{attach} -nx -batch -ex 'break main::main' -ex continue -ex 'break {}' -ex continue \
-         -ex 'print answer' -ex 'set var answer = 43' -ex delete -ex detach",
+         -ex 'print answer' -ex 'print _vowels' -ex 'set var answer = 43' -ex delete -ex detach",
         at("has the answer")
     );
     let gdb = Outcome::of(Command::new("sh").args(["-c", &script]).current_dir(root()));
     let guest = Outcome::new(&command, guest.wait_with_output().unwrap());
-    gdb.stdout_has("Breakpoint 2, main::main () at tests/guest/debug.rs:").stdout_has("$1 = 42\n");
+    gdb.stdout_has("Breakpoint 2, main::main () at tests/guest/debug.rs:")
+        .stdout_has("$1 = 42\n$2 = 2\n");
     guest.succeeds().stdout_is("43\n");
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
