@@ -78,7 +78,6 @@ impl Options {
         }
 
         // The whole default run also takes the figures that the targets on scaling need.
-        let mut once = Vec::new();
         let is_default =
             self.filter.is_empty() && self.cores.is_empty() && self.sizes.is_empty() && !self.full;
         if is_default && runtimes.contains(&Runtime::Burrow) {
@@ -86,12 +85,12 @@ impl Options {
                 if workload.name == "cpu" {
                     add(&mut round, Runtime::Burrow, Setting::ONE_CORE, workload);
                 } else if CORE.contains(&workload.name) {
-                    add(&mut once, Runtime::Burrow, Setting::TENFOLD, workload);
+                    add(&mut round, Runtime::Burrow, Setting::TENFOLD, workload);
                 }
             }
         }
         // These come out the same every time.
-        once.extend(round.extract_if(.., |boot| {
+        let once = Vec::from_iter(round.extract_if(.., |boot| {
             boot.runtime == Runtime::Icount || boot.method == Method::Million
         }));
 

@@ -18,7 +18,7 @@ fn the_package_holds_every_source_file() {
     let mut git = Command::new("git");
     git.current_dir(root()).args(["ls-files", "kernel", "examples", "bench", "boot/image"]);
     let files = Outcome::of(&mut git);
-    for file in files.succeeds().stdout.lines().filter(|file| !file.ends_with("rustfmt.toml")) {
+    for file in files.succeeds().stdout.lines() {
         let suffix = if file.contains("Cargo.") { ".in" } else { "" };
         package.stdout_has(&format!("bundle/{}{suffix}\n", file.trim_start_matches("boot/")));
     }
