@@ -13,6 +13,8 @@ mod image;
 mod qemu;
 mod record;
 mod run;
+#[allow(dead_code)]
+mod scaffold;
 mod shell;
 mod signals;
 mod sources;

@@ -9,7 +9,10 @@ use anyhow::Result;
 use include_dir::{Dir, DirEntry, File, include_dir};
 use walkdir::WalkDir;
 
-use crate::cache::{Entry, Key, Shelf};
+use crate::{
+    cache::{Entry, Key, Shelf},
+    scaffold,
+};
 
 /// The bundle is made of symbolic links into the checkout, which `cargo package` follows. It skips
 /// any folder with a `Cargo.toml`, so manifests and lock files go by names that end in `.in`.
@@ -83,12 +86,11 @@ pub fn bundle_key(folder: &str) -> Key {
 /// Writes the contents of one folder of the bundle into `destination`.
 pub fn unpack(folder: &str, destination: &Path) -> Result<()> {
     for file in bundled_files(folder) {
-        let mut path = destination.join(file.path().strip_prefix(folder)?);
+        let mut path = file.path().strip_prefix(folder)?.to_owned();
         if path.extension().is_some_and(|extension| extension == "in") {
             path.set_extension("");
         }
-        fs::create_dir_all(path.parent().unwrap_or(destination))?;
-        fs::write(path, file.contents())?;
+        scaffold::write(destination, path, file.contents())?;
     }
     Ok(())
 }
