@@ -11,9 +11,9 @@
 #![deny(unsafe_code)]
 
 use crate::chan::{self, Receiver, Sender};
-use crate::drivers::Lazy;
 use crate::drivers::block::{self, BlockDevice, Data, MAX_IN_FLIGHT, SECTOR_SIZE};
 use crate::io::{Error, ErrorKind, Result};
+use crate::sync::lazy::Lazy;
 use crate::sync::{Condvar, Mutex};
 use alloc::format;
 use alloc::vec::Vec;

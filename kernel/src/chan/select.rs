@@ -1,9 +1,9 @@
 //! Waiting on several channels at once. Go: `selectgo`.
 //!
 //! First a case is drawn at random from those whose channels hint that they are ready, and tried
-//! alone. That is all that it takes when one is ready. If none is, all the channels are locked together, so that "none is ready" holds at one
-//! moment. Then the goroutine joins the line of each. Its partners race to claim it, and the
-//! winner's case is the one that happens.
+//! alone. That is all that it takes when one is ready. If none is, all the channels are locked
+//! together, so that "none is ready" holds at one moment. Then the goroutine joins the line of
+//! each. Its partners race to claim it, and the winner's case is the one that happens.
 
 use super::channel::{Attempt, Channel, Direction, Hints, SlotAddress, State};
 use super::{Receiver, RecvError, SendError, Sender};

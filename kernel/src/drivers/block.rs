@@ -4,9 +4,9 @@
 use super::dma::Buffer;
 use super::virtio::{self, Setup};
 use super::virtqueue::{Queue, Request};
-use crate::io::{Error, ErrorKind, Result};
 use crate::machine::{Pinned, SpinLock};
 use crate::sched::handoff::Blocked;
+use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut, Range};

@@ -3,10 +3,10 @@
 //! A device knows only physical addresses. A stack or a large heap block may be scattered frames,
 //! and may lose them while its owner waits. So data is always copied through a [`Buffer`].
 
-use crate::io::{Error, ErrorKind, Result};
 use crate::machine::paging::{self, Access, DIRECT_MAP, PAGE_SIZE};
 use crate::memory;
 use crate::memory::frames::{self, Use};
+use crate::support::io_error::{Error, ErrorKind, Result};
 use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;

@@ -4,9 +4,9 @@
 use super::dma::Buffer;
 use super::virtio::{self, Setup};
 use super::virtqueue::{Doorbell, Queue, Request};
-use crate::io::{Error, ErrorKind, Result};
 use crate::machine::Pinned;
 use crate::machine::cpu::Interrupt;
+use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::vec::Vec;
 use core::mem;
 use virtio_drivers::transport::DeviceType;

@@ -11,33 +11,10 @@ pub mod serial;
 mod virtio;
 mod virtqueue;
 
-use crate::io::{Error, ErrorKind, Result};
 use crate::machine::Pinned;
 use crate::machine::cpu::Interrupt;
 use crate::sched::{devices, handoff};
-use crate::sync::Once;
-
-/// A driver's state, made on first use. Making it may block, so others park meanwhile.
-pub struct Lazy<T> {
-    turn: Once,
-    value: spin::Once<T>,
-}
-
-impl<T> Lazy<T> {
-    pub const fn new() -> Self {
-        Self { turn: Once::new(), value: spin::Once::new() }
-    }
-
-    pub fn get_or_start(&self, start: impl FnOnce() -> T) -> &T {
-        self.turn.call_once(|| _ = self.value.call_once(start));
-        self.value.wait()
-    }
-
-    /// It never parks, so an interrupt handler may ask.
-    pub fn get(&self) -> Option<&T> {
-        self.value.get()
-    }
-}
+use crate::support::io_error::{Error, ErrorKind, Result};
 
 /// An interrupt that runs `handler`, on the terms of [`devices::register`].
 fn interrupt(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Result<Interrupt> {

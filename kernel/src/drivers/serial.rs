@@ -1,13 +1,11 @@
 //! Input from the serial console. Each read is a blocking call.
 #![deny(unsafe_code)]
 
-use crate::env;
-use crate::io::{Error, ErrorKind, Result};
 use crate::machine::console::CONSOLE;
 use crate::machine::{Pinned, SpinLock};
 use crate::sched::handoff::Blocked;
+use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::vec::Vec;
-use burrow_abi::boot::Entry;
 use burrow_abi::wire;
 use core::mem;
 
@@ -42,7 +40,8 @@ impl Serial {
         if !CONSOLE.lock().route_input(interrupt) {
             return Err(Error::new(ErrorKind::NotFound, "the machine has no console to read"));
         }
-        RECEIVER.lock().protocol = if env::has(Entry::Hosted) {
+        let is_hosted = CONSOLE.lock().is_hosted();
+        RECEIVER.lock().protocol = if is_hosted {
             Protocol::Hosted { after_escape: false }
         } else {
             Protocol::Plain { after_return: false }

@@ -5,11 +5,11 @@
 
 use super::dma::DirectMap;
 use super::virtqueue::{Doorbell, Queue};
-use crate::io::{Error, ErrorKind, Result};
 use crate::machine::cpu::Interrupt;
 use crate::machine::paging::Access;
 use crate::machine::pci::{self, ConfigPorts};
 use crate::memory;
+use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::format;
 use alloc::vec::Vec;
 use core::fmt::Display;

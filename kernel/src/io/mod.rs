@@ -1,13 +1,13 @@
 //! Standard input, and the error type and traits of all input and output.
 //!
 //! The traits are those of `embedded-io`, which are std's with an error type of one's choice.
+#![deny(unsafe_code)]
 
-mod error;
 pub(crate) mod print;
 mod stdin;
 
+pub use crate::support::io_error::{Error, ErrorKind, Result};
 pub use embedded_io::{BufRead, Read, Write};
-pub use error::{Error, ErrorKind, Result};
 pub use stdin::{Lines, Stdin, StdinLock, stdin};
 
 use alloc::vec::Vec;

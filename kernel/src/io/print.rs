@@ -1,5 +1,4 @@
 //! `print!` and its kin. What one call prints is never mixed with another's.
-#![deny(unsafe_code)]
 
 use crate::machine::console::{CONSOLE, Stream};
 use crate::sync::{Mutex, MutexGuard};

@@ -1,5 +1,4 @@
 //! Standard input: a buffer in front of the console.
-#![deny(unsafe_code)]
 
 use super::{BufRead, Error, Read, Result};
 use crate::drivers::serial::Serial;

@@ -2,6 +2,7 @@
 //!
 //! The alarm only ever moves earlier, since setting the hardware is slow and most deadlines
 //! vanish before they are due. When it goes off, whoever still has a deadline asks again.
+#![deny(unsafe_code)]
 
 use super::clock::{self, MICROSECOND, NEVER, Nanos};
 use super::cpu::{Interrupt, per_core};

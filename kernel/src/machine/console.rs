@@ -39,7 +39,7 @@ pub fn init(hosted: bool) {
     console.uart = present.then_some(uart);
     console.hosted = hosted;
     if hosted {
-        console.send(wire::HELLO);
+        console.write(wire::HELLO);
     }
 }
 
@@ -52,7 +52,13 @@ macro_rules! note {
 pub(crate) use note;
 
 impl Console {
-    fn send(&mut self, bytes: &[u8]) {
+    /// Whether the `burrow` command is at the other end.
+    pub fn is_hosted(&self) -> bool {
+        self.hosted
+    }
+
+    /// Sends bytes as they are. Text needs no escaping, since UTF-8 never holds the escape byte.
+    pub fn write(&mut self, bytes: &[u8]) {
         if let Some(uart) = &mut self.uart {
             uart.send_bytes_exact(bytes);
         }
@@ -61,8 +67,8 @@ impl Console {
     /// Sends a tag and what belongs to it, if anyone is there to read them.
     fn signal(&mut self, message: &[u8]) {
         if self.hosted {
-            self.send(&[wire::ESCAPE]);
-            self.send(message);
+            self.write(&[wire::ESCAPE]);
+            self.write(message);
         }
     }
 
@@ -73,11 +79,6 @@ impl Console {
             self.signal(&[stream as u8]);
         }
         self
-    }
-
-    /// `bytes` must be part of UTF-8 text, which never holds the escape byte.
-    pub fn write(&mut self, bytes: &[u8]) {
-        self.send(bytes);
     }
 
     /// Writes a line to standard error.

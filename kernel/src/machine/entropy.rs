@@ -1,4 +1,5 @@
 //! Numbers that nobody can predict, from the CPU's own generator.
+#![deny(unsafe_code)]
 
 use x86_64::instructions::random::RdRand;
 

@@ -1,6 +1,7 @@
 //! Stopping the world: every other core waits where it holds no lock and is on no goroutine's
 //! stack. This is also the only TLB shootdown. Pages in use are unmapped only during a pause,
 //! and each core flushes its TLB before it goes on.
+#![deny(unsafe_code)]
 
 use super::cpu::{self, per_core};
 use super::{PerCore, Pinned, apic};

@@ -1,4 +1,5 @@
 //! Cheap random numbers for scheduling choices. They are not fit for secrets. Go: `cheaprand`.
+#![deny(unsafe_code)]
 
 use super::cpu::{self, per_core};
 use super::{PerCore, Pinned, clock};

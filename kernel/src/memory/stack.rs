@@ -66,8 +66,12 @@ impl Slot {
         (self.end() - address).div_ceil(PAGE_SIZE)
     }
 
+    fn frozen_layout(&self) -> Option<Layout> {
+        Layout::array::<u8>(self.frozen_len.get() as usize).ok()
+    }
+
     fn frozen_bytes(&self) -> Option<(NonNull<u8>, Layout)> {
-        Some((self.frozen.get()?, Layout::array::<u8>(self.frozen_len.get() as usize).ok()?))
+        Some((self.frozen.get()?, self.frozen_layout()?))
     }
 
     /// Maps pages until there are `pages`, or returns false.
@@ -145,9 +149,7 @@ impl Slot {
     }
 
     fn free_copy(&self, copy: Option<NonNull<u8>>) {
-        if let (Some(bytes), Ok(layout)) =
-            (copy, Layout::array::<u8>(self.frozen_len.get() as usize))
-        {
+        if let Some((bytes, layout)) = copy.zip(self.frozen_layout()) {
             // SAFETY: `freeze` allocated it so, and it has been taken from the slot.
             unsafe { heap::free(bytes, layout) };
         }

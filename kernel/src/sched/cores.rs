@@ -95,7 +95,9 @@ pub(super) fn sleep(pin: &mut Pinned, m: M) {
 /// Lets the next M have this core, if one waits and `m`, the caller, has had its turn.
 pub(super) fn share(pin: &mut Pinned, m: M) {
     if !are_contended() {
-    } else if clock::now() < turn_ends(m) {
+        return;
+    }
+    if clock::now() < turn_ends(m) {
         alarm::no_later_than(pin, turn_ends(m));
     } else {
         switch_away(pin, m, move |cores| cores.line.push_back(m));

@@ -62,7 +62,9 @@ impl FromIterator<usize> for Backtrace {
 pub(super) fn deadlock() -> ! {
     crash::report(&|report| {
         if unwind::report_doom(report) {
-        } else if stats::goroutines() == 0 {
+            return;
+        }
+        if stats::goroutines() == 0 {
             report.line(format_args!(
                 "fatal error: no goroutines (main called runtime.Goexit) - deadlock!"
             ));
@@ -76,7 +78,7 @@ pub(super) fn deadlock() -> ! {
 pub fn describe(report: &mut Report, detail: Detail) {
     match (detail, goroutine::try_current()) {
         (Detail::All, _) => all(report),
-        (Detail::Current, Some(g)) => panicking(report, g, []),
+        (Detail::Current, Some(g)) => live_goroutine(report, g, []),
         (Detail::Current, None) => {
             report.line(format_args!("\nruntime stack:"));
             let peeker = Peeker::new(report);
@@ -125,7 +127,7 @@ fn all(report: &mut Report) {
         }
     }
     for &g in &shown {
-        panicking(report, g, []);
+        live_goroutine(report, g, []);
         if let Some(id) = holder_id(g) {
             report.line(format_args!("waits for a mutex held by goroutine {id}"));
         }
@@ -151,7 +153,7 @@ fn is_first_in_cycle(g: G, holder: impl Fn(&G) -> Option<G>) -> bool {
 }
 
 /// Writes `g` as it is now, with the places of any panics that it is in.
-pub(super) fn panicking<'a>(
+pub(super) fn live_goroutine<'a>(
     report: &mut Report,
     g: G,
     panics: impl IntoIterator<Item = &'a Panic>,

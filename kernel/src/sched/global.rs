@@ -8,6 +8,7 @@ use super::goroutine::G;
 use super::proc::{self, Held, QUEUE_CAPACITY};
 use super::trace;
 use crate::machine::{Rank, SpinLock};
+use crate::support::shrink::smaller_buffer;
 use alloc::collections::VecDeque;
 use burrow_abi::trace::{Event, Queue};
 use core::sync::atomic::AtomicUsize;
@@ -87,12 +88,9 @@ pub fn pop_batch(p: Held) -> Option<G> {
 /// Gives back memory if most of it is unused.
 pub fn shrink() {
     change(|queue| {
-        let mut smaller = VecDeque::new();
-        if queue.capacity() > 4 * (queue.len() + QUEUE_CAPACITY)
-            && smaller.try_reserve(queue.len()).is_ok()
-        {
-            smaller.append(queue);
-            *queue = smaller;
+        if let Some(mut smaller) = smaller_buffer(queue.len(), QUEUE_CAPACITY, queue.capacity()) {
+            smaller.extend(queue.drain(..));
+            *queue = smaller.into();
         }
     });
 }

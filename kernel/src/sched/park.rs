@@ -85,21 +85,22 @@ pub fn sleep_until(deadline: Nanos) {
 #[inline(never)]
 pub fn ready(claim: Claim) {
     let pin = Pinned::new();
-    enqueue(&pin, make_runnable(claim));
+    enqueue(&pin, end_wait(claim));
 }
 
 /// Like [`ready`] for each, from a timer.
 pub(super) fn ready_all(pin: &Pinned, claims: impl ExactSizeIterator<Item = Claim>) {
     if claims.len() > 0 {
         // Not lazily: waiting for a goroutine to park under a queue's lock could deadlock.
-        let woken: SmallVec<[G; timers::BATCH]> = claims.map(make_runnable).collect();
+        let woken: SmallVec<[G; timers::BATCH]> = claims.map(end_wait).collect();
         preempt::enqueue_from_event(pin, woken.iter().copied());
         wake::work_added(pin);
     }
 }
 
+/// Makes the goroutine runnable, once it has left its stack.
 #[inline(always)]
-fn make_runnable(Claim(g): Claim) -> G {
+fn end_wait(Claim(g): Claim) -> G {
     // Two cores must never be on one stack.
     while g.state() != State::Waiting {
         core::hint::spin_loop();

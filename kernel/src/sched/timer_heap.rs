@@ -2,6 +2,7 @@
 //! cache line or two, and the tree is half as deep as a binary one.
 #![deny(unsafe_code)]
 
+use crate::support::shrink::smaller_buffer;
 use alloc::vec::Vec;
 
 const ARITY: usize = 4;
@@ -78,12 +79,9 @@ impl<T: Entry> Heap<T> {
 
     /// Gives back memory if most of it is unused.
     pub fn shrink(&mut self) {
-        if self.0.capacity() > 4 * self.0.len() {
-            let mut smaller = Vec::new();
-            if smaller.try_reserve_exact(self.0.len()).is_ok() {
-                smaller.append(&mut self.0);
-                self.0 = smaller;
-            }
+        if let Some(mut smaller) = smaller_buffer(self.0.len(), 0, self.0.capacity()) {
+            smaller.append(&mut self.0);
+            self.0 = smaller;
         }
     }
 }

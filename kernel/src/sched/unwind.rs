@@ -112,7 +112,7 @@ fn panic(info: &PanicInfo) -> ! {
             }
             report
                 .line(format_args!("{}panic: {panic}", if earlier.is_some() { "\t" } else { "" }));
-            dump::panicking(report, g, [Some(&panic), earlier.as_ref()].into_iter().flatten());
+            dump::live_goroutine(report, g, [Some(&panic), earlier.as_ref()].into_iter().flatten());
         });
     }
     if catcher == Catcher::Bottom {

@@ -1,4 +1,5 @@
 //! A doubly linked list whose links live in its items, so that it never allocates.
+#![deny(unsafe_code)]
 
 use super::reference::Ref;
 use core::cell::Cell;

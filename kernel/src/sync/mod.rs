@@ -37,6 +37,7 @@ macro_rules! lock_traits {
 }
 
 mod condvar;
+pub(crate) mod lazy;
 mod mutex;
 mod once;
 mod rwlock;

@@ -25,7 +25,9 @@ pub(crate) fn deadline_in(duration: Duration) -> Nanos {
 #[inline]
 pub fn sleep(duration: Duration) {
     if duration.is_zero() {
-    } else if handoff::in_call() {
+        return;
+    }
+    if handoff::in_call() {
         handoff::sleep_until(deadline_in(duration));
     } else {
         park::sleep_until(deadline_in(duration));

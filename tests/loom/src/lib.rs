@@ -50,6 +50,7 @@ mod support {
     pub use crate::stand_in::atomic;
     pub mod list;
     pub mod reference;
+    pub mod shrink;
 }
 
 #[path = "../../../kernel/src/sync"]

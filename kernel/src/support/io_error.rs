@@ -1,4 +1,4 @@
-//! What can go wrong with the console, a disk or a socket.
+//! What can go wrong with the console, a disk or a socket. Programs know it as `io::Error`.
 #![deny(unsafe_code)]
 
 use alloc::borrow::Cow;
