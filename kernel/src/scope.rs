@@ -42,8 +42,8 @@ impl<'scope> Scope<'scope, '_> {
         let (options, running) = (Options::here(), self.running.clone());
         running.add(1);
         let handle = JoinHandle::start(|promise| {
-            let finish = move |result| {
-                promise.keep(result);
+            let finish = move |result, counted| {
+                promise.keep(result, counted);
                 running.done();
             };
             // SAFETY: `scope` outlasts `done`. By then `f` is gone, and the result has been

@@ -6,10 +6,10 @@ use crate::memory::stack::{DEFAULT_LIMIT, MAX_LIMIT};
 use crate::memory::stack_pool;
 use crate::sched::WaitReason;
 use crate::sched::park::{self, Waker};
-use crate::sched::spawn::{self, Options};
+use crate::sched::spawn::{self, Counted, Options};
 use alloc::string::String;
 use alloc::sync::Arc;
-use core::fmt;
+use core::{fmt, mem};
 
 /// Starts a goroutine that runs `f`. Its stack may grow to 256 KiB.
 #[inline]
@@ -19,8 +19,17 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    let options = Options::here();
-    JoinHandle::start(|promise| spawn::spawn(options, f, move |result| promise.keep(result)))
+    go_with(Options::here(), f)
+}
+
+#[inline(always)]
+fn go_with<T: Send + 'static>(
+    options: Options,
+    f: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    JoinHandle::start(|promise| {
+        spawn::spawn_counted(options, f, move |result, counted| promise.keep(result, counted))
+    })
 }
 
 /// The right to a goroutine's result. Dropping it lets the goroutine run on.
@@ -33,6 +42,8 @@ enum Outcome<T> {
     Pending(Option<Waker>),
     /// With `None`, the goroutine called `goexit`.
     Ended(Option<T>),
+    /// The handle is gone. Only a result with a destructor needs to know.
+    Unwanted,
 }
 
 /// The goroutine's end of a [`JoinHandle`].
@@ -40,8 +51,16 @@ pub(crate) struct Promise<T>(Arc<SpinLock<Outcome<T>>>);
 
 impl<T> Promise<T> {
     #[inline]
-    pub fn keep(self, result: Option<T>) {
-        let before = core::mem::replace(&mut *self.0.lock(), Outcome::Ended(result));
+    pub fn keep(self, result: Option<T>, counted: Counted) {
+        let mut outcome = self.0.lock();
+        if mem::needs_drop::<T>() && matches!(*outcome, Outcome::Unwanted) {
+            drop(outcome);
+            // Its destructor is the program's code, so the goroutine counts until that is over.
+            return drop(result);
+        }
+        drop(counted);
+        let before = mem::replace(&mut *outcome, Outcome::Ended(result));
+        drop(outcome);
         if let Outcome::Pending(Some(joiner)) = before
             && let Some(claim) = joiner.claim()
         {
@@ -76,6 +95,7 @@ impl<T> JoinHandle<T> {
                     };
                     return result;
                 }
+                Outcome::Unwanted => unreachable!("the handle is still here"),
             }
             park::park(outcome.unlock(), WaitReason::Join);
         }
@@ -89,6 +109,16 @@ impl<T> JoinHandle<T> {
     /// The goroutine's id, as dumps and traces show it.
     pub fn id(&self) -> u64 {
         self.id
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if mem::needs_drop::<T>() {
+            // A result that is there already is dropped here, after the lock is.
+            let _result = mem::replace(&mut *self.shared.lock(), Outcome::Unwanted);
+        }
     }
 }
 
@@ -146,10 +176,7 @@ impl Builder {
             return Err(SpawnError::InvalidStackLimit(limit));
         }
         let stack = Some(stack_pool::try_take(limit).ok_or(SpawnError::OutOfMemory)?);
-        let options = Options { name: self.name.map(Arc::from), stack, ..Options::here() };
-        Ok(JoinHandle::start(|promise| {
-            spawn::spawn(options, f, move |result| promise.keep(result))
-        }))
+        Ok(go_with(Options { name: self.name.map(Arc::from), stack, ..Options::here() }, f))
     }
 }
 

@@ -41,6 +41,16 @@ struct Spawned<Body, Finish> {
     finish: Finish,
 }
 
+/// A goroutine counts as one until it drops this.
+pub struct Counted(());
+
+impl Drop for Counted {
+    #[inline]
+    fn drop(&mut self) {
+        stats::here(&Pinned::new()).exited.add(1);
+    }
+}
+
 /// Starts a goroutine, and returns its id. It runs `body` and then `finish`, which gets `None`
 /// after `goexit`. By then it no longer counts as a goroutine, so whoever `finish` wakes sees
 /// it gone.
@@ -49,6 +59,19 @@ pub fn spawn<T>(
     options: Options,
     body: impl FnOnce() -> T + Send + 'static,
     finish: impl FnOnce(Option<T>) + Send + 'static,
+) -> u64 {
+    spawn_counted(options, body, move |result, counted| {
+        drop(counted);
+        finish(result);
+    })
+}
+
+/// Like [`spawn`], for a `finish` that may run the program's code, and must count while it does.
+#[inline]
+pub fn spawn_counted<T>(
+    options: Options,
+    body: impl FnOnce() -> T + Send + 'static,
+    finish: impl FnOnce(Option<T>, Counted) + Send + 'static,
 ) -> u64 {
     // SAFETY: the closures borrow nothing.
     unsafe { spawn_borrowing(options, body, finish) }
@@ -60,7 +83,7 @@ pub fn spawn<T>(
 pub unsafe fn spawn_borrowing<T, Body, Finish>(options: Options, body: Body, finish: Finish) -> u64
 where
     Body: FnOnce() -> T + Send,
-    Finish: FnOnce(Option<T>) + Send,
+    Finish: FnOnce(Option<T>, Counted) + Send,
 {
     let layout = Layout::new::<Spawned<Body, Finish>>();
     let spawned =
@@ -108,16 +131,15 @@ fn next_id(pin: &Pinned) -> u64 {
 }
 
 /// The first frame on every goroutine's stack.
-extern "C" fn main<T, Body: FnOnce() -> T, Finish: FnOnce(Option<T>)>() -> ! {
+extern "C" fn main<T, Body: FnOnce() -> T, Finish: FnOnce(Option<T>, Counted)>() -> ! {
     // SAFETY: this is the entry of a new context.
     drop(unsafe { Context::first_pin() });
     let g = goroutine::current();
     let spawned = g.as_ptr().cast::<Spawned<Body, Finish>>();
     // SAFETY: `spawn_borrowing` made the goroutine with these types. Each closure is read once.
     let result = unwind::run_goroutine(g, || unsafe { (&raw const (*spawned).body).read() }());
-    stats::here(&Pinned::new()).exited.add(1);
     // SAFETY: as above.
-    (unsafe { (&raw const (*spawned).finish).read() })(result);
+    (unsafe { (&raw const (*spawned).finish).read() })(result, Counted(()));
     exit(Layout::new::<Spawned<Body, Finish>>())
 }
 

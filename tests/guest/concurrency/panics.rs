@@ -1,5 +1,6 @@
 use crate::{Census, assert_panics, settle, together};
 use alloc::vec::Vec;
+use burrow::chan::{self, Sender};
 use burrow::runtime::{self, goexit};
 use burrow::sync::Mutex;
 use burrow::{Builder, defer, go, recover, scope};
@@ -12,6 +13,7 @@ scenarios! {
         defers_run_newest_first, recover_returns_the_panic, recover_on_any_thread,
         recover_inside_a_defer, panic_inside_a_display, goexit_passes_recover, scope_lends_and_waits,
         scope_waits_after_a_panic, scope_waits_for_forgotten_handles, join_returns_the_result,
+        a_result_is_dropped_by_a_goroutine_that_counts,
     ],
 }
 
@@ -156,4 +158,27 @@ fn join_returns_the_result() {
     assert!((0..1000).map(|value| go(move || value * 2).join()).eq((0..2000).step_by(2)));
     let named = Builder::new().name("worker").go(runtime::goroutine_name).unwrap();
     assert_eq!(named.join().as_deref(), Some("worker"));
+}
+
+/// The handle goes before the goroutine ends, about then, or after it.
+fn a_result_is_dropped_by_a_goroutine_that_counts() {
+    struct Witness(Sender<(u64, usize)>);
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            self.0.send((runtime::goroutine_id(), runtime::num_goroutine())).unwrap();
+        }
+    }
+    let (sender, seen) = chan::bounded(1);
+    for round in 0..300 {
+        let witness = Witness(sender.clone());
+        let handle = go(move || witness);
+        let id = handle.id();
+        (0..round % 3).for_each(|_| runtime::gosched());
+        drop(handle);
+        let (dropper, count) = seen.recv().unwrap();
+        assert_eq!(count, if dropper == id { 2 } else { 1 });
+        while runtime::num_goroutine() > 1 {
+            runtime::gosched();
+        }
+    }
 }
