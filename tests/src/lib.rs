@@ -45,6 +45,19 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// The checkout's files below `folder` that have this extension, from [`root`] and in order.
+pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let walk = walkdir::WalkDir::new(root().join(folder)).min_depth(1).sort_by_file_name();
+    let is_source = |entry: &walkdir::DirEntry| {
+        entry.file_name() != "target" && !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    walk.into_iter()
+        .filter_entry(is_source)
+        .map(|entry| entry.unwrap().path().strip_prefix(root()).unwrap().to_owned())
+        .filter(|path| path.extension().is_some_and(|found| found == extension))
+        .collect()
+}
+
 /// The `burrow` command with no arguments yet, in [`root`], with empty standard input.
 pub fn burrow() -> Command {
     let mut command = Command::new(&*BINARY);
