@@ -6,21 +6,20 @@ use std::{
     ffi::OsString,
     fs::{self, File},
     io::{self, Seek},
-    num::NonZero,
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
     thread,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use signal_hook::consts::SIGTERM;
 use tempfile::TempDir;
 
 use crate::{
     cli::RunOptions,
-    record, shell,
+    launch, record, shell,
     signals::{self, Deferral, WATCH_INTERVAL},
-    status::{self, Signalled},
+    status,
 };
 
 /// The seconds after which a run counts as hung, unless `--timeout` says otherwise.
@@ -29,7 +28,7 @@ const DEFAULT_TIMEOUT: &str = "30";
 /// Tries the seeds from 1 to `count` on a program that is built. Returns the status to exit with.
 pub fn run(options: &RunOptions, count: u64) -> Result<u8> {
     let deferral = Deferral::begin();
-    let parallel = thread::available_parallelism().map_or(1, NonZero::get);
+    let parallel = launch::host_cores();
     let mut seeds = 1..=count;
     let mut attempts = VecDeque::new();
     loop {
@@ -90,9 +89,7 @@ impl Attempt {
         loop {
             let status = self.child.try_wait()?;
             // Ctrl-C reaches the runs too, and is no failure of theirs.
-            if let Some(signal) = deferral.received() {
-                bail!(Signalled(signal));
-            }
+            deferral.check()?;
             match status {
                 Some(status) => return Ok(status),
                 None => thread::sleep(WATCH_INTERVAL),

@@ -10,6 +10,7 @@ mod console;
 mod explore;
 mod gdb;
 mod image;
+mod launch;
 mod qemu;
 mod record;
 mod run;

@@ -4,20 +4,17 @@ use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::Path,
-    process::ExitStatus,
 };
 
 use anyhow::{Context, Result, bail};
-use burrow_abi::wire::{EXIT_FAILURE, EXIT_SUCCESS};
-use tempfile::NamedTempFile;
 
 use crate::{
-    backtrace::Printer,
     cli::{BuildOptions, RunOptions},
     compile::Program,
-    console::{Console, Report},
+    console::Streams,
     explore, gdb, image,
-    qemu::{self, Accelerator, Clock, Dump, Ending, Guest, Machine, Stop},
+    launch::{self, Finish, Launch},
+    qemu::{self, Accelerator, Clock, Machine, Stop},
     record,
     status::{self, UsageError, bail_usage},
     trace::Capture,
@@ -45,34 +42,30 @@ pub fn run(options: &RunOptions) -> Result<u8> {
 
     let executable = program.compile(options.image.profile())?;
     check_memory(&machine, fs::metadata(executable.stripped())?.len())?;
+    image::prepare(machine.firmware)?;
     if let Some(count) = options.explore {
-        image::prepare(machine.firmware)?;
         return explore::run(options, count);
     }
-    let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
-    image::write(machine.firmware, &executable.stripped(), &record, &image)?;
-    qemu::attach_boot_disk(&mut qemu, machine.firmware, &image)?;
-
     let symbols = executable.with_symbols();
     let _debugger = options.gdb.then(|| gdb::attach(&mut qemu, &symbols)).transpose()?;
-    let dump = Dump::attach(&mut qemu)?;
-    let console = Console {
+    let launch = Launch {
+        executable: &executable,
+        machine: &machine,
+        record: &record,
+        variables: &options.image.env,
+        timeout: options.timeout,
         verbose: options.image.verbose,
-        image: Some(image),
-        backtraces: Printer::new(symbols, &options.image.env),
-        pulse: dump.pulse.clone(),
     };
-    let ending = Guest::start(&mut qemu)?
-        .with_dump(dump)
-        .watch(options.timeout, |output, input| console.relay(output, input));
+    let finish = launch.run(&mut qemu, Streams::Inherited);
     let traced = capture.map_or(Ok(()), Capture::finish);
-    let status = ending.and_then(|ending| match ending {
-        Ending::Exited(qemu, report) => verdict(qemu, &report),
-        Ending::Stopped(Stop::Quit) => Ok(status::QUIT),
-        Ending::Stopped(Stop::TimedOut) => {
+    let status = finish.and_then(|finish| match finish {
+        Finish::Status(status) => Ok(status),
+        Finish::Stopped(Stop::Quit) => Ok(status::QUIT),
+        Finish::Stopped(Stop::TimedOut) => {
             eprintln!("burrow: timed out after {:?}", options.timeout.unwrap_or_default());
             Ok(status::TIMED_OUT)
         }
+        Finish::Died => bail!(launch::DIED),
     });
     match (status, traced) {
         (Err(error), Err(trace_error)) => {
@@ -132,27 +125,4 @@ fn check_memory(machine: &Machine, kernel_bytes: u64) -> Result<()> {
         bail_usage!("--memory {} is too little: booting alone takes {least}", machine.memory);
     }
     Ok(())
-}
-
-/// The program's status, if the console and QEMU agree on it.
-fn verdict(qemu: ExitStatus, report: &Report) -> Result<u8> {
-    let exit_code =
-        |status| 2 * i32::from(if status == 0 { EXIT_SUCCESS } else { EXIT_FAILURE }) + 1;
-    match (report.status, qemu.code()) {
-        (Some(status), Some(code)) if code == exit_code(status) => Ok(status),
-        (Some(status), _) => {
-            bail!("the guest reported status {status}, but QEMU ended with {qemu}")
-        }
-        // Under -no-reboot, a reset ends QEMU with 0.
-        (None, Some(0)) if report.kernel_started => {
-            bail!("the guest died without reporting a status: a triple fault, reset or power-off")
-        }
-        (None, Some(0)) => {
-            bail!("the guest reset before the kernel started, most likely for lack of --memory")
-        }
-        (None, _) if report.kernel_started => {
-            bail!("the guest reported no status, and QEMU ended with {qemu}")
-        }
-        (None, _) => bail!("QEMU failed ({qemu})"),
-    }
 }

@@ -11,10 +11,13 @@ use std::{
     time::Duration,
 };
 
+use anyhow::{Result, bail};
 use signal_hook::{
     consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
     flag,
 };
+
+use crate::status::Signalled;
 
 /// How often to look for a signal while waiting for something else.
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(20);
@@ -35,23 +38,30 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
 });
 
 /// While this lives, signals are only noted.
-pub struct Deferral(());
+pub struct Deferral {
+    /// One that begins during another's life must end during it too.
+    is_outermost: bool,
+}
 
 impl Deferral {
     pub fn begin() -> Self {
-        SIGNALS.are_fatal.store(false, SeqCst);
-        Self(())
+        Self { is_outermost: SIGNALS.are_fatal.swap(false, SeqCst) }
     }
 
     /// The latest signal.
     pub fn received(&self) -> Option<i32> {
         Some(SIGNALS.received.load(SeqCst) as i32).filter(|&signal| signal != 0)
     }
+
+    /// Fails if there has been a signal.
+    pub fn check(&self) -> Result<()> {
+        self.received().map_or(Ok(()), |signal| bail!(Signalled(signal)))
+    }
 }
 
 impl Drop for Deferral {
     fn drop(&mut self) {
-        SIGNALS.are_fatal.store(true, SeqCst);
+        SIGNALS.are_fatal.fetch_or(self.is_outermost, SeqCst);
     }
 }
 

@@ -1,9 +1,10 @@
-//! Joins the guest's console to this process's standard streams.
+//! Relays the guest's console.
 
 mod decode;
+mod streams;
 
 use std::{
-    io::{self, Read, Write},
+    io::{self, Write},
     process::ChildStdin,
     sync::mpsc::{self, Sender},
     thread,
@@ -18,6 +19,7 @@ use crate::{
     qemu::{Output, Pulse},
 };
 use decode::{Decoder, Message, Stream};
+pub use streams::{Streams, Transcript};
 
 /// What the console told about a run.
 #[derive(Default)]
@@ -27,6 +29,7 @@ pub struct Report {
 }
 
 pub struct Console {
+    pub streams: Streams,
     /// Whether to show what the firmware writes.
     pub verbose: bool,
     /// The boot disk, which is deleted once QEMU has it open, in case this process is killed.
@@ -38,13 +41,13 @@ pub struct Console {
 impl Console {
     /// Relays the guest's streams until QEMU ends.
     pub fn relay(mut self, output: Output, input: ChildStdin) -> Result<Report> {
-        let requests = serve_input(input);
+        let requests = serve_input(self.streams.clone(), input);
         let mut decoder = Decoder::new();
         let mut report = Report::default();
         let mut bootloader_panicked = false;
         let mut handle = |message| -> Result<()> {
             if !matches!(message, Message::Text(Stream::Backtrace, _)) {
-                io::stderr().write_all(self.backtraces.take().as_bytes())?;
+                self.streams.eprint(self.backtraces.take().as_bytes())?;
             }
             match message {
                 Message::Hello => {
@@ -52,12 +55,8 @@ impl Console {
                     self.image = None;
                     self.pulse.beat();
                 }
-                Message::Text(Stream::Stdout, text) => {
-                    let mut stdout = io::stdout().lock();
-                    stdout.write_all(&text)?;
-                    stdout.flush()?;
-                }
-                Message::Text(Stream::Stderr, text) => io::stderr().write_all(&text)?,
+                Message::Text(Stream::Stdout, text) => self.streams.print(&text)?,
+                Message::Text(Stream::Stderr, text) => self.streams.eprint(&text)?,
                 Message::Text(Stream::Backtrace, line) => {
                     self.pulse.beat();
                     self.backtraces.push(&line);
@@ -66,11 +65,8 @@ impl Console {
                     let line = String::from_utf8_lossy(&line);
                     if self.verbose {
                         // OVMF clears the screen and moves the cursor.
-                        writeln!(
-                            io::stderr(),
-                            "{}",
-                            strip_ansi_escapes::strip_str(line.trim_end())
-                        )?;
+                        let plain = strip_ansi_escapes::strip_str(line.trim_end()) + "\n";
+                        self.streams.eprint(plain.as_bytes())?;
                     }
                     // A panic's message is on the line after its place. The bootloader then halts.
                     if bootloader_panicked {
@@ -91,19 +87,19 @@ impl Console {
             decoder.feed(&bytes).into_iter().try_for_each(&mut handle)?;
         }
         decoder.take_text().map_or(Ok(()), handle)?;
-        io::stderr().write_all(self.backtraces.take().as_bytes())?;
+        self.streams.eprint(self.backtraces.take().as_bytes())?;
         Ok(report)
     }
 }
 
 /// Answers each request with one read of standard input, so that a program that does not ask
 /// leaves the terminal alone.
-fn serve_input(mut guest: ChildStdin) -> Sender<()> {
+fn serve_input(streams: Streams, mut guest: ChildStdin) -> Sender<()> {
     let (sender, requests) = mpsc::channel();
     thread::spawn(move || -> io::Result<()> {
         let mut buffer = [0; wire::MAX_INPUT];
         for () in requests {
-            let count = io::stdin().read(&mut buffer).unwrap_or_else(|error| {
+            let count = streams.read(&mut buffer).unwrap_or_else(|error| {
                 eprintln!("burrow: cannot read standard input: {error}");
                 0
             });
