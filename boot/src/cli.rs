@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::{
     bench,
     compile::Profile,
+    lab,
     qemu::{Accelerator, Firmware, Memory, Network},
 };
 
@@ -27,6 +28,9 @@ pub enum Command {
     Build(BuildOptions),
     /// Measure Burrow beside Go and tokio
     Bench(bench::Options),
+    /// Coursework: write parts of the kernel yourself
+    #[command(subcommand)]
+    Lab(lab::Command),
     /// Check programs with clippy
     Clippy(ClippyOptions),
 }
@@ -78,7 +82,7 @@ pub struct RunOptions {
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = parse_cores)]
     pub cpus: usize,
     /// The guest's memory, such as 512M or 2G
-    #[arg(long, value_name = "SIZE", default_value = "2G")]
+    #[arg(long, value_name = "SIZE", default_value_t = Memory::DEFAULT)]
     pub memory: Memory,
     /// After this long, show every goroutine and exit with 124
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
@@ -135,7 +139,7 @@ pub fn parse_cores(text: &str) -> Result<usize, String> {
         .ok_or(format!("Burrow runs on 1 to {MAX_CORES} cores"))
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())

@@ -39,17 +39,12 @@ pub struct Launch<'a> {
 }
 
 /// How a program ended.
-#[derive(Clone, Copy)]
 pub enum Finish {
     Status(u8),
     Stopped(Stop),
-    /// The kernel started, and then the machine reset or switched off.
-    Died,
+    /// It reported no status that can be trusted. This says what happened.
+    Died(String),
 }
-
-/// What to tell the user about [`Finish::Died`].
-pub const DIED: &str =
-    "the guest died without reporting a status: a triple fault, reset or power-off";
 
 impl Launch<'_> {
     /// Runs `qemu`, which is the machine's command with any further devices.
@@ -87,21 +82,29 @@ impl Launch<'_> {
 fn finish(qemu: ExitStatus, report: &Report) -> Result<Finish> {
     let exit_code =
         |status| 2 * i32::from(if status == 0 { EXIT_SUCCESS } else { EXIT_FAILURE }) + 1;
-    match (report.status, qemu.code()) {
-        (Some(status), Some(code)) if code == exit_code(status) => Ok(Finish::Status(status)),
+    Ok(Finish::Died(match (report.status, qemu.code()) {
+        (Some(status), Some(code)) if code == exit_code(status) => {
+            return Ok(Finish::Status(status));
+        }
         (Some(status), _) => {
-            bail!("the guest reported status {status}, but QEMU ended with {qemu}")
+            format!("the guest reported status {status}, but QEMU ended with {qemu}")
         }
         // Under -no-reboot, a reset ends QEMU with 0.
-        (None, Some(0)) if report.kernel_started => Ok(Finish::Died),
-        (None, Some(0)) => {
-            bail!("the guest reset before the kernel started, most likely for lack of --memory")
+        (None, Some(0)) if report.kernel_started => {
+            "the guest died without reporting a status: a triple fault, reset or power-off".into()
         }
-        (None, _) if report.kernel_started => {
-            bail!("the guest reported no status, and QEMU ended with {qemu}")
+        (None, Some(0)) => {
+            "the guest reset before the kernel started, most likely for lack of --memory".into()
+        }
+        (None, code)
+            if report.kernel_started
+                || code == Some(exit_code(0))
+                || code == Some(exit_code(1)) =>
+        {
+            format!("the guest reported no status, and QEMU ended with {qemu}")
         }
         (None, _) => bail!("QEMU failed ({qemu})"),
-    }
+    }))
 }
 
 /// How many guests the host can run at once.

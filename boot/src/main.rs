@@ -10,11 +10,11 @@ mod console;
 mod explore;
 mod gdb;
 mod image;
+mod lab;
 mod launch;
 mod qemu;
 mod record;
 mod run;
-#[allow(dead_code)]
 mod scaffold;
 mod shell;
 mod signals;
@@ -35,6 +35,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::run(&options),
         Command::Build(options) => run::build(&options).map(|()| 0),
         Command::Bench(options) => bench::run(&options),
+        Command::Lab(command) => lab::run(&command),
         Command::Clippy(options) => compile::lint(&options).map(|()| 0),
     };
     ExitCode::from(result.unwrap_or_else(|error| status::report(&error)))

@@ -26,6 +26,14 @@ pub fn hosted(name: &str, options: &ImageOptions, seed: Option<u64>) -> Result<S
     encode(name, options, &inherited, &settings)
 }
 
+/// Like [`hosted`], with nothing from the host's environment. `args` begin with the program's name.
+pub fn isolated(args: &[&str], variables: &[String], seed: u64) -> String {
+    let settings = [Entry::Hosted, Entry::Seed(seed)].into_iter();
+    let texts =
+        args.iter().copied().map(Entry::Arg).chain(variables.iter().map(|text| Entry::Env(text)));
+    settings.chain(texts).map(|entry| entry.to_string()).collect()
+}
+
 fn encode(
     name: &str,
     options: &ImageOptions,

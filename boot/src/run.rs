@@ -13,7 +13,7 @@ use crate::{
     compile::Program,
     console::Streams,
     explore, gdb, image,
-    launch::{self, Finish, Launch},
+    launch::{Finish, Launch},
     qemu::{self, Accelerator, Clock, Machine, Stop},
     record,
     status::{self, UsageError, bail_usage},
@@ -65,7 +65,7 @@ pub fn run(options: &RunOptions) -> Result<u8> {
             eprintln!("burrow: timed out after {:?}", options.timeout.unwrap_or_default());
             Ok(status::TIMED_OUT)
         }
-        Finish::Died => bail!(launch::DIED),
+        Finish::Died(how) => bail!(how),
     });
     match (status, traced) {
         (Err(error), Err(trace_error)) => {

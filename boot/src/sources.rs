@@ -95,7 +95,8 @@ pub fn unpack(folder: &str, destination: &Path) -> Result<()> {
     Ok(())
 }
 
-fn bundled_files(folder: &str) -> Vec<&'static File<'static>> {
+/// The files in one folder of the bundle and below.
+pub fn bundled_files(folder: &str) -> Vec<&'static File<'static>> {
     let mut files = Vec::new();
     let mut pending: Vec<_> = BUNDLE.entries().iter().collect();
     while let Some(entry) = pending.pop() {

@@ -4,7 +4,7 @@ use std::{error::Error, fmt, io};
 
 use signal_hook::{consts::SIGPIPE, low_level::emulate_default_handler};
 
-/// A workload of the benchmark failed.
+/// A test, or a workload of the benchmark, failed.
 pub const CHECK_FAILED: u8 = 1;
 /// The command line asked for something impossible.
 pub const USAGE: u8 = 2;

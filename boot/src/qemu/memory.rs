@@ -8,6 +8,11 @@ pub struct Memory {
     pub mib: u64,
 }
 
+impl Memory {
+    /// What a guest gets unasked.
+    pub const DEFAULT: Self = Self { mib: 2048 };
+}
+
 impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}M", self.mib)

@@ -91,7 +91,7 @@ fn hand_off(pin: &Pinned, m: M, why: Release) {
     }
 }
 
-/// Go: `exitsyscall`.
+/// Ends the call. Its goroutine goes on only once it has a P. Go: `exitsyscall`.
 fn exit() {
     let mut pin = Pinned::new();
     let (m, g) = (thread::current(&pin), goroutine::current());
@@ -108,6 +108,7 @@ fn exit() {
     });
 }
 
+/// Takes an idle P for `m` if there is one, and its old one for choice.
 #[cold]
 fn regain_proc(pin: &Pinned, m: M) -> Return {
     let counts = stats::here(pin);

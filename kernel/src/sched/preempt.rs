@@ -11,7 +11,7 @@ use super::{cores, global, handoff, schedule, settings, stats, sysmon};
 use crate::machine::clock::{self, MILLISECOND, Nanos};
 use crate::machine::context::Resume;
 use crate::machine::{Pinned, alarm};
-use burrow_abi::trace::Stop;
+use burrow_abi::trace::{Source, Stop};
 use core::cell::Cell;
 
 /// A timer or a device may cut a slice short, but never to less than this.
@@ -65,6 +65,7 @@ impl Slice {
         self.cut_for.get().is_some()
     }
 
+    /// Makes it end as soon as it may.
     fn cut_short(&self) {
         self.ends
             .update(|ends| ends.min(self.began.get() + self.protected.get().max(SHORTEST_SLICE)));
@@ -73,6 +74,18 @@ impl Slice {
     fn was_cut_short(&self) -> bool {
         self.ends.get() < self.began.get() + settings::slice()
     }
+}
+
+/// Gives a slice to the goroutine that `p` is about to run, and makes sure of an alarm at its end.
+///
+/// One from `runnext` gets what is left of the last slice, if anything is. So a pair that wake
+/// each other share one slice, and cannot hog the P.
+#[inline(always)]
+pub(super) fn grant_slice(p: Held, from: Source, now: Nanos) {
+    if from != Source::Next || p.slice().is_over(now) {
+        p.slice().begin(now);
+    }
+    alarm::no_later_than(p.pin, p.slice().ends());
 }
 
 /// Serves this core's interrupts on behalf of the goroutine that they stopped.
@@ -86,18 +99,19 @@ pub(super) fn step_aside(pin: &mut Pinned, job: impl FnOnce(&mut Pinned, M)) {
     unsafe {
         schedule::on_g0(pin, |pin, m, g| {
             job(pin, m);
-            resume_or_preempt(pin, m, g)
+            cores::share(pin, m);
+            let now = clock::now();
+            if g.state() == State::Syscall {
+                handoff::retake_if_long(pin, m, now);
+                return schedule::resume(pin, g);
+            }
+            resume_or_preempt(pin, m, g, now)
         });
     }
 }
 
-fn resume_or_preempt(pin: &mut Pinned, m: M, g: G) -> Resume {
-    cores::share(pin, m);
-    let now = clock::now();
-    if g.state() == State::Syscall {
-        handoff::retake_if_long(pin, m, now);
-        return schedule::resume(pin, g);
-    }
+/// Lets the interrupted `g` go on if its M still has a P, and the P's slice is not over.
+fn resume_or_preempt(pin: &mut Pinned, m: M, g: G, now: Nanos) -> Resume {
     let why = match proc::held(pin) {
         None => Stop::LostProc,
         Some(p) if !p.slice().is_over(now) => {
@@ -133,13 +147,7 @@ pub(super) fn enqueue_from_event(pin: &Pinned, mut woken: impl Iterator<Item = G
     let Some(p) = proc::held(pin) else { return global::push_batch(woken) };
     let is_running = thread::current(p.pin).goroutine.get().is_some();
     if is_running && IDLE.count() + IDLE.spinners() == 0 && settings::get().preemption {
-        p.slice().cut_short();
-        if !p.queue.has_next()
-            && let Some(g) = woken.next()
-        {
-            p.slice().cut_for.set(Some(g));
-            p.push_next(g);
-        }
+        cut_in(p, &mut woken);
     }
     while let Some(g) = woken.next() {
         p.count_event();
@@ -148,6 +156,18 @@ pub(super) fn enqueue_from_event(pin: &Pinned, mut woken: impl Iterator<Item = G
             return global::push_batch([g].into_iter().chain(woken));
         }
         p.push_back(g);
+    }
+}
+
+/// Cuts the running goroutine's slice short, and promises the next to the first of `woken`, unless
+/// `runnext` is taken.
+fn cut_in(p: Held, woken: &mut impl Iterator<Item = G>) {
+    p.slice().cut_short();
+    if !p.queue.has_next()
+        && let Some(g) = woken.next()
+    {
+        p.slice().cut_for.set(Some(g));
+        p.push_next(g);
     }
 }
 

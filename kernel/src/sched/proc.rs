@@ -167,7 +167,7 @@ impl<'a> Held<'a> {
         }
     }
 
-    /// Go: `runqput`.
+    /// Adds `g` to the back of the ring, which overflows if it is full. Go: `runqput`.
     #[inline]
     pub fn push_back(self, g: G) {
         if !self.local().is_full() || !self.overflow(g) {

@@ -6,9 +6,9 @@ use super::proc::{self, Held};
 use super::thread::{self, M};
 use super::wake::{self, IDLE};
 use super::{cores, global, handoff, preempt, stats, steal, sysmon, timers, trace};
+use crate::machine::Pinned;
 use crate::machine::clock::{self, Nanos};
 use crate::machine::context::{Context, Resume};
-use crate::machine::{Pinned, alarm};
 use crate::memory::stack_pool;
 use burrow_abi::trace::{Event, Source, Stop};
 use core::sync::atomic::Ordering::Relaxed;
@@ -92,15 +92,10 @@ fn execute(p: Held, m: M, g: G, from: Source, now: Nanos) -> Resume {
         m.spinning.set(None);
         wake::start_spinner(p.pin, IDLE.found_work());
     }
-    // A goroutine from `runnext` gets what is left of the slice, so a pair that wake each other
-    // share one slice and cannot hog the P.
     if from != Source::Next {
         p.ticks.add(1);
     }
-    if from != Source::Next || p.slice().is_over(now) {
-        p.slice().begin(now);
-    }
-    alarm::no_later_than(p.pin, p.slice().ends());
+    preempt::grant_slice(p, from, now);
     p.switches.add(1);
 
     trace::emit(move || Event::Run { g: g.id(), from });

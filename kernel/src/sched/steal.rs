@@ -37,6 +37,7 @@ pub fn steal(p: Held, m: M) -> Option<G> {
         .or_else(|| victims().find_map(|victim| steal_next(p, m, victim)))
 }
 
+/// Takes half of `victim`'s ring: one goroutine to run, and the rest for the ring of `p`.
 fn steal_half(p: Held, victim: &Proc) -> Option<G> {
     p.local().steal_half(&victim.queue, |count, queued| {
         record(p, victim, count);
@@ -59,6 +60,7 @@ fn steal_next(p: Held, m: M, victim: &Proc) -> Option<G> {
         .inspect(|_| record(p, victim, 1))
 }
 
+/// Counts and traces a steal of `count` goroutines.
 fn record(p: Held, victim: &Proc, count: u32) {
     stats::here(p.pin).steals.add(1);
     stats::here(p.pin).stolen.add(count.into());

@@ -64,6 +64,7 @@ impl RawMutex {
         self.note_holder();
     }
 
+    /// Returns once the caller holds the lock. Go: `lockSlow`.
     #[cold]
     fn lock_contended(&self) {
         let waiter = Waiter::new(Note { since: clock::now(), handed: Cell::new(false) });
@@ -119,6 +120,7 @@ impl RawMutex {
         self.state.try_update(Release, Relaxed, nobody_to_wake).is_err() && self.unlock_and_wake()
     }
 
+    /// Wakes the first waiter. Returns whether it was handed the lock. Go: `unlockSlow`.
     #[cold]
     fn unlock_and_wake(&self) -> bool {
         let mut queue = self.queue.lock();

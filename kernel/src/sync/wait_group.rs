@@ -24,6 +24,7 @@ struct Group {
 }
 
 impl Group {
+    /// Takes no lock as long as the counter stays above zero.
     #[inline]
     #[track_caller]
     fn add(&self, delta: isize) {
@@ -34,6 +35,7 @@ impl Group {
         }
     }
 
+    /// Wakes every waiter at zero. A change that is out of range panics, and changes nothing.
     #[track_caller]
     fn add_under_lock(&self, delta: isize) {
         let waiters = self.waiters.lock();

@@ -1,0 +1,107 @@
+//! What each `labs/NAME/lab.toml` says.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::{sources, status::bail_usage};
+
+pub const MANIFEST: &str = "lab.toml";
+/// The guest program that holds a lab's tests.
+pub const TESTS: &str = "tests.rs";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lab {
+    /// Also the name of its folder.
+    pub name: String,
+    pub number: u32,
+    pub title: String,
+    #[serde(rename = "blank")]
+    pub blanks: Vec<Blank>,
+    #[serde(rename = "test")]
+    pub tests: Vec<Test>,
+}
+
+/// A function for the student to write.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Blank {
+    /// From `kernel/src`.
+    pub file: PathBuf,
+    /// `function`, or `Type::method`.
+    pub function: String,
+    /// A body that does nothing, for a function where `todo!()` would stop every program.
+    pub placeholder: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    /// Its function in [`TESTS`].
+    pub name: String,
+    pub points: u32,
+    pub hint: String,
+    pub cpus: usize,
+    /// It must pass on each.
+    pub seeds: Vec<u64>,
+    /// `KEY=VALUE`.
+    #[serde(default)]
+    pub env: Vec<String>,
+}
+
+impl Lab {
+    pub fn all() -> Result<Vec<Self>> {
+        let mut labs = Vec::<Self>::new();
+        for file in sources::bundled_files("labs") {
+            if file.path().ends_with(MANIFEST) {
+                let lab = toml::from_slice(file.contents());
+                labs.push(lab.with_context(|| file.path().display().to_string())?);
+            }
+        }
+        labs.sort_by_key(|lab| lab.number);
+        Ok(labs)
+    }
+
+    /// By its name or number.
+    pub fn find(wanted: &str) -> Result<Self> {
+        let mut labs = Self::all()?;
+        let is_wanted =
+            |lab: &Self| lab.name.eq_ignore_ascii_case(wanted) || wanted.parse() == Ok(lab.number);
+        let Some(index) = labs.iter().position(is_wanted) else {
+            let names: Vec<_> = labs.into_iter().map(|lab| lab.name).collect();
+            bail_usage!("there is no lab {wanted:?} (labs: {})", names.join(", "));
+        };
+        Ok(labs.swap_remove(index))
+    }
+
+    /// The lab that `folder` was started as. Nothing but the name is read from there.
+    pub fn started_in(folder: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Named {
+            name: String,
+        }
+        let path = folder.join(MANIFEST);
+        let read = || anyhow::Ok(toml::from_slice::<Named>(&fs::read(&path)?)?);
+        match read() {
+            Ok(Named { name }) => Self::find(&name),
+            Err(error) => bail_usage!(
+                "cannot tell the lab from {}, so name it with --lab: {error}",
+                path.display()
+            ),
+        }
+    }
+
+    /// Writes the handout, the tests and the rest of the lab's own files into `folder`.
+    pub fn unpack(&self, folder: &Path) -> Result<()> {
+        sources::unpack(&format!("labs/{}", self.name), folder)
+    }
+
+    pub fn heading(&self) -> String {
+        format!("Lab {}: {}", self.number, self.title)
+    }
+}

@@ -1,0 +1,133 @@
+//! `burrow lab grade`: boots each test on each of its seeds, and judges how it ended.
+
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::{self, Write},
+    path::Path,
+};
+
+use anyhow::{Result, bail};
+use signal_hook::consts::SIGQUIT;
+
+use super::{
+    GradeOptions,
+    catalog::{Lab, TESTS, Test},
+    report::{Failure, Mark, Report},
+    submission::{BuildErrors, SOURCE, Submission},
+};
+use crate::{
+    image,
+    launch::{self, Finish, Launch},
+    qemu::{self, Clock, Firmware, Machine, Memory, Stop},
+    record, shell,
+    status::{self, Signalled, bail_usage},
+};
+
+/// Returns the status to exit with.
+pub fn grade(options: &GradeOptions) -> Result<u8> {
+    let folder = &options.dir;
+    if !folder.is_dir() {
+        bail_usage!("{}: no such folder", folder.display());
+    }
+    let lab = options.lab.as_deref().map_or_else(|| Lab::started_in(folder), Lab::find)?;
+    // From here on, no earlier results are left to be taken for these.
+    let results = options.gradescope.as_deref().map(create).transpose()?;
+    qemu::program()?;
+    image::prepare(Firmware::Bios)?;
+
+    let built = match folder.join(SOURCE).is_dir() {
+        true => Submission::build(&lab, folder)?,
+        false => Err(BuildErrors(format!("{} has no {SOURCE}\n", folder.display()))),
+    };
+    let mut report = Report::begin(&lab, io::stdout())?;
+    match built {
+        Ok(submission) => launch::side_by_side(
+            &lab.tests,
+            launch::host_cores(),
+            |test| first_failure(&submission, test, options),
+            |test, failure| Ok(report.add(Mark { test, failure })?),
+        )?,
+        Err(BuildErrors(errors)) => {
+            report.note(&errors)?;
+            for test in &lab.tests {
+                let failure = Some(Failure::without_a_run("the kernel does not build"));
+                report.add(Mark { test, failure })?;
+            }
+        }
+    }
+    report.end()?;
+    if let Some(mut results) = results {
+        writeln!(results, "{:#}", report.for_gradescope())?;
+    }
+    Ok(if report.is_full_marks() { 0 } else { status::CHECK_FAILED })
+}
+
+fn create(path: &Path) -> Result<File> {
+    if path.extension().is_none_or(|extension| extension != "json") {
+        bail_usage!("--gradescope names the .json file to write, and not {}", path.display());
+    }
+    match File::create(path) {
+        Ok(file) => Ok(file),
+        Err(error) => bail_usage!("cannot write {}: {error}", path.display()),
+    }
+}
+
+fn first_failure(
+    submission: &Submission,
+    test: &Test,
+    options: &GradeOptions,
+) -> Result<Option<Failure>> {
+    let machine = Machine {
+        cpus: test.cpus,
+        memory: Memory::DEFAULT,
+        clock: Clock::Virtual,
+        firmware: Firmware::Bios,
+        extra: Vec::new(),
+    };
+    for &seed in &test.seeds {
+        let launch = Launch {
+            executable: &submission.executable,
+            machine: &machine,
+            record: &record::isolated(&["tests", &test.name], &test.env, seed),
+            variables: &["GOTRACEBACK=system".into()],
+            timeout: Some(options.timeout),
+            verbose: false,
+        };
+        let (finish, output) = launch.capture()?;
+        let output = submission.paths.for_student(&output);
+        let receipt = format!("{} {}\n", test.name, submission.receipt);
+        let reason = match finish {
+            Finish::Status(0) if output.contains(&receipt) => continue,
+            Finish::Status(0) => "the program exited with 0 before the test had finished".into(),
+            Finish::Status(status) => {
+                last_words(&output).unwrap_or_else(|| format!("the program exited with {status}"))
+            }
+            Finish::Stopped(Stop::TimedOut) => {
+                format!("it hung, and was stopped after {:?}", options.timeout)
+            }
+            Finish::Stopped(Stop::Quit) => bail!(Signalled(SIGQUIT)),
+            Finish::Died(how) => how,
+        };
+        return Ok(Some(Failure { reason, output, replay: Some(replay(test, seed, options)) }));
+    }
+    Ok(None)
+}
+
+/// The kernel's report of a panic or a fatal error, without the backtraces.
+fn last_words(output: &str) -> Option<String> {
+    let start = ["panic: ", "fatal error: "].iter().filter_map(|words| output.find(words)).min()?;
+    output[start..].split("\n\n").next().map(|report| report.trim_end().into())
+}
+
+/// The command that repeats one boot, with the student's copy of the tests.
+fn replay(test: &Test, seed: u64, options: &GradeOptions) -> String {
+    let timeout = options.timeout.as_secs_f64();
+    let flags = format!("--checked --cpus {} --seed {seed} --timeout {timeout}", test.cpus);
+    let mut words: Vec<OsString> = vec!["burrow".into(), "run".into()];
+    words.push(options.dir.join(TESTS).into());
+    words.extend(flags.split(' ').map(Into::into));
+    words.extend(test.env.iter().flat_map(|variable| ["--env".into(), variable.into()]));
+    words.extend(["--".into(), (&test.name).into()]);
+    shell::join(words)
+}

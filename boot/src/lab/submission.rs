@@ -1,0 +1,118 @@
+//! Builds the teacher's tests against a student's `kernel/src`.
+//!
+//! Everything else comes from the bundle: manifests, macros and tests. So no code of the student's
+//! runs on the host.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail};
+use signal_hook::consts::SIGTERM;
+use walkdir::WalkDir;
+
+use super::catalog::{Lab, TESTS};
+use crate::{
+    cache::Workshop,
+    compile::{Executable, Profile, Program},
+    scaffold, signals, sources,
+};
+
+pub const SOURCE: &str = "kernel/src";
+/// With the kernel's own assertions, a mistake shows nearer to its cause.
+const PROFILE: Profile = Profile::Checked;
+const WORKSHOP_BUDGET_MIB: u64 = 64;
+
+/// The lab's tests, on the student's kernel.
+pub struct Submission {
+    pub executable: Executable,
+    /// What the tests print after the name of one that has passed. It holds a hash of the
+    /// student's source, so it cannot be in that source.
+    pub receipt: String,
+    pub paths: Paths,
+}
+
+/// What the compiler said about a kernel that does not build.
+pub struct BuildErrors(pub String);
+
+/// Where the build was done, and the folder that it stands for.
+pub struct Paths {
+    workshop: PathBuf,
+    student: PathBuf,
+}
+
+impl Paths {
+    /// Makes a message name the student's files, and leaves it nothing to steer a terminal with.
+    pub fn for_student(&self, message: &str) -> String {
+        let folder = |path: &Path| path.join("").to_string_lossy().into_owned();
+        let message = message.replace(&folder(&self.workshop), &folder(&self.student));
+        strip_ansi_escapes::strip_str(message.replace('\t', "    "))
+    }
+}
+
+impl Submission {
+    pub fn build(lab: &Lab, folder: &Path) -> Result<Result<Self, BuildErrors>> {
+        // One place for all students, so that cargo compiles nothing but the kernel's own crate.
+        let workshop = Workshop::enter("lab", WORKSHOP_BUDGET_MIB)?;
+        let root = &workshop.path;
+        let paths = Paths { workshop: root.clone(), student: folder.to_owned() };
+
+        lay_out_shipped(lab, root)?;
+        fs::remove_dir_all(root.join(SOURCE))?;
+        copy(&folder.join(SOURCE), &root.join(SOURCE))?;
+        let receipt = format!("passed {}", sources::folder_key(&root.join(SOURCE))?.name());
+        let support = fs::read_to_string(root.join("support.rs"))?;
+        fs::write(root.join("support.rs"), support.replace("\"passed\"", &format!("{receipt:?}")))?;
+
+        eprintln!("burrow: building {}", folder.join(SOURCE).display());
+        let (built, messages) = compile(root)?;
+        let messages = paths.for_student(&messages);
+        if built {
+            eprint!("{messages}");
+            let executable = Program::find(&root.join(TESTS))?.compile(PROFILE)?;
+            return Ok(Ok(Self { executable, receipt, paths }));
+        }
+
+        // A machine that can build no kernel at all must not cost a student any points.
+        lay_out_shipped(lab, root)?;
+        if let (false, messages) = compile(root)? {
+            bail!("the shipped kernel does not build here either:\n{}", messages.trim_end());
+        }
+        Ok(Err(BuildErrors(messages)))
+    }
+}
+
+fn lay_out_shipped(lab: &Lab, root: &Path) -> Result<()> {
+    fs::remove_dir_all(root)?;
+    sources::unpack("kernel", &root.join("kernel"))?;
+    lab.unpack(root)
+}
+
+/// Copies files that can be read. A submission may hold links to nowhere, as editors leave.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in WalkDir::new(from) {
+        let path = entry?.into_path();
+        if path.is_file() {
+            let contents =
+                fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            scaffold::write(to, path.strip_prefix(from)?, contents)?;
+        }
+    }
+    Ok(())
+}
+
+/// Fills the cache in a child process, to have the compiler's messages. Returns whether it worked.
+fn compile(root: &Path) -> Result<(bool, String)> {
+    let mut burrow = Command::new(env::current_exe()?);
+    burrow.arg("build").arg(root.join(TESTS)).arg("--checked").arg("-o").arg(root.join("image"));
+    burrow.env("CARGO_TERM_QUIET", "true").stdin(Stdio::null());
+    signals::tie_to_parent(&mut burrow, SIGTERM);
+    let output = burrow.output().context("cannot start a build")?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    let is_progress = |line: &&str| line.starts_with("burrow: building");
+    let messages = messages.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
+    Ok((output.status.success(), messages))
+}

@@ -1,0 +1,145 @@
+//! The tests of the lab on channels.
+#![no_std]
+#![no_main]
+extern crate alloc;
+
+mod support;
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use burrow::chan::{self, RecvTimeoutError, SendError, TryRecvError, TrySendError};
+use burrow::time::{after, sleep};
+use burrow::{JoinHandle, go, scope, select};
+use support::*;
+
+tests![
+    the_buffer_is_first_in_first_out,
+    an_unbuffered_send_waits_for_a_receiver,
+    waiting_receivers_are_served_in_order,
+    waiting_senders_go_behind_the_buffer,
+    close_wakes_everyone,
+    dropping_the_last_receiver_frees_everything,
+    select_and_timers_work,
+    each_value_arrives_once,
+];
+
+/// Starts a goroutine, and lets it run until it blocks.
+fn blocked<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    let goroutine = go(f);
+    sleep(ms(1));
+    assert!(!goroutine.is_finished(), "an operation that must wait did not");
+    goroutine
+}
+
+fn the_buffer_is_first_in_first_out() {
+    let (tx, rx) = chan::bounded(3);
+    (1..=3).for_each(|number| tx.send(number).unwrap());
+    assert_eq!(tx.try_send(4), Err(TrySendError::Full(4)), "a full buffer takes no more");
+    assert_eq!([(); 3].map(|()| rx.recv()), [1, 2, 3].map(Ok));
+    assert_eq!(rx.try_recv(), Err(TryRecvError::Empty));
+}
+
+fn an_unbuffered_send_waits_for_a_receiver() {
+    let (tx, rx) = chan::bounded(0);
+    assert_eq!(tx.try_send(1), Err(TrySendError::Full(1)), "nobody is receiving");
+    let sender = blocked(move || tx.send(2));
+    assert_eq!(rx.recv(), Ok(2));
+    assert_eq!(sender.join(), Ok(()), "the sender's slot must be emptied");
+}
+
+fn waiting_receivers_are_served_in_order() {
+    for capacity in [0, 2] {
+        let (tx, rx) = chan::bounded(capacity);
+        let receivers = [(); 3].map(|()| rx.clone()).map(|rx| blocked(move || rx.recv()));
+        for number in 1..=3 {
+            assert_eq!(tx.try_send(number), Ok(()), "a receiver is waiting");
+            assert_eq!(rx.try_recv(), Err(TryRecvError::Empty), "the value is the waiter's");
+        }
+        assert_eq!(receivers.map(JoinHandle::join), [1, 2, 3].map(Ok));
+    }
+}
+
+fn waiting_senders_go_behind_the_buffer() {
+    let (tx, rx) = chan::bounded(2);
+    (1..=2).for_each(|number| tx.send(number).unwrap());
+    let senders = [3, 4].map(|number| (tx.clone(), number));
+    let senders = senders.map(|(tx, number)| blocked(move || tx.send(number)));
+    assert_eq!(rx.recv(), Ok(1), "the oldest value comes first");
+    assert_eq!(tx.try_send(5), Err(TrySendError::Full(5)), "the free place is the first waiter's");
+    assert_eq!([(); 3].map(|()| rx.recv()), [2, 3, 4].map(Ok));
+    assert_eq!(senders.map(JoinHandle::join), [Ok(()), Ok(())]);
+}
+
+fn close_wakes_everyone() {
+    let (tx, rx) = chan::bounded::<u8>(0);
+    let receivers = [(); 3].map(|()| rx.clone()).map(|rx| blocked(move || rx.recv()));
+    assert_eq!([tx.close(), tx.close()], [true, false], "only the first close counts");
+    assert!(receivers.into_iter().all(|receiver| receiver.join().is_err()));
+
+    let (tx, rx) = chan::bounded(1);
+    tx.send(1).unwrap();
+    let senders = [2, 3].map(|number| (tx.clone(), number));
+    let senders = senders.map(|(tx, number)| blocked(move || tx.send(number)));
+    tx.close();
+    assert_eq!(rx.recv(), Ok(1), "what was in the buffer can still be received");
+    assert_eq!(rx.try_recv(), Err(TryRecvError::Disconnected));
+    assert_eq!(senders.map(JoinHandle::join), [2, 3].map(|number| Err(SendError(number))));
+    assert_eq!(tx.send(4), Err(SendError(4)));
+}
+
+fn dropping_the_last_receiver_frees_everything() {
+    // The value in the buffer holds the last other sender, so dropping it locks this very channel.
+    struct Value(#[expect(dead_code)] Arc<()>, Option<chan::Sender<Value>>);
+    impl Drop for Value {
+        fn drop(&mut self) {
+            self.1.as_ref().map(chan::Sender::len);
+        }
+    }
+    let ((tx, rx), alive) = (chan::bounded(1), Arc::new(()));
+    assert!(tx.send(Value(alive.clone(), Some(tx.clone()))).is_ok());
+    let late = tx.clone();
+    let sender = blocked(move || late.send(Value(Arc::new(()), None)).is_err());
+    drop(rx);
+    assert!(Arc::strong_count(&alive) == 1, "a value that nobody can receive is still there");
+    assert!(sender.join(), "a waiting sender must get an error");
+    assert!(tx.send(Value(alive, None)).is_err(), "a later sender must get an error");
+}
+
+fn select_and_timers_work() {
+    let (tx, rx) = chan::bounded::<u8>(0);
+    assert_eq!(rx.recv_timeout(ms(2)), Err(RecvTimeoutError::Timeout));
+    let waited = timed(|| _ = after(ms(3)).recv().expect("a timer's channel gives a value"));
+    assert!((ms(3)..ms(4)).contains(&waited), "a timer of 3 ms took {waited:?}");
+
+    let is_ready = || {
+        select! {
+            recv(rx) -> _ => true,
+            default => false,
+        }
+    };
+    assert!(!is_ready());
+    tx.close();
+    assert!(is_ready(), "select! does not see that a channel has been closed");
+}
+
+fn each_value_arrives_once() {
+    const EACH: usize = 500;
+    for capacity in [0, 1, 8] {
+        let log = &Log::with_room(4 * EACH);
+        let (tx, rx) = chan::bounded(capacity);
+        scope(move |s| {
+            for sender in 0..4 {
+                let (tx, rx) = (tx.clone(), rx.clone());
+                s.go(move || {
+                    (sender * EACH..).take(EACH).for_each(|value| tx.send(value).unwrap())
+                });
+                s.go(move || {
+                    let values: Vec<_> = rx.iter().inspect(|&value| log.note(value)).collect();
+                    let of_first = values.into_iter().filter(|&value| value < EACH);
+                    assert!(of_first.is_sorted(), "one sender's values arrived out of order");
+                });
+            }
+        });
+        log.has_each_once();
+    }
+}

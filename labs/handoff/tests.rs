@@ -1,0 +1,122 @@
+//! The tests of the lab on hand-off.
+#![no_std]
+#![no_main]
+extern crate alloc;
+
+mod support;
+
+use burrow::runtime::{gomaxprocs, gosched, stats, syscall};
+use burrow::time::{Duration, Instant, sleep};
+use burrow::{go, scope};
+use support::*;
+
+tests![
+    a_short_call_keeps_its_p,
+    a_sleeping_call_frees_its_p,
+    a_p_without_work_goes_idle,
+    a_long_call_loses_its_p,
+    short_calls_cannot_outlast_the_slice,
+    a_call_prefers_its_old_p,
+    a_call_that_finds_no_p_waits,
+    a_hundred_calls_overlap,
+];
+
+fn a_short_call_keeps_its_p() {
+    gosched();
+    let before = stats();
+    assert_eq!(syscall(|| 6 * 7), 42);
+    (0..20).for_each(|_| syscall(|| spin_for(us(100))));
+    let after = stats();
+    let (handoffs, switches) = (after.handoffs - before.handoffs, after.switches - before.switches);
+    assert!(handoffs + switches == 0, "short calls cost {handoffs} hand-offs, {switches} switches");
+}
+
+/// How long a runnable goroutine waits while the caller does `call`.
+fn wait_behind(call: impl FnOnce()) -> Duration {
+    gosched();
+    let start = Instant::now();
+    let other = go(Instant::now);
+    call();
+    other.join() - start
+}
+
+fn a_sleeping_call_frees_its_p() {
+    let waited = wait_behind(|| syscall(|| sleep(ms(20))));
+    assert!(waited < us(400), "behind a call that sleeps, a goroutine waited {waited:?}");
+    assert!(stats().handoffs == 1, "stats() counts {} hand-offs, not 1", stats().handoffs);
+}
+
+fn a_p_without_work_goes_idle() {
+    let before = stats();
+    let inside = syscall(|| {
+        sleep(ms(1));
+        stats()
+    });
+    assert!(inside.idle_procs == 1, "the P of a call that slept is not idle");
+    assert!(inside.wakeups == before.wakeups, "an M was woken for a P with nothing to run");
+}
+
+fn a_long_call_loses_its_p() {
+    // The two Ms then share one core, in turns of 2 ms.
+    let waited = wait_behind(|| syscall(|| spin_for(ms(15))));
+    assert!(waited >= us(500), "a call lost its P after only {waited:?}");
+    assert!(waited < ms(4), "behind a call that spins, a goroutine waited {waited:?}");
+}
+
+fn short_calls_cannot_outlast_the_slice() {
+    let waited = wait_behind(|| {
+        // Between two calls there is hardly an instant at which to preempt this.
+        (0..100).for_each(|_| syscall(|| spin_for(us(400))));
+    });
+    assert!(waited < SLICE + ms(4), "behind many short calls, a goroutine waited {waited:?}");
+}
+
+/// How often calls have come back to their old P, to another, and to none.
+fn ways_back() -> [u64; 3] {
+    let now = stats();
+    [now.returns_to_old_proc, now.returns_to_idle_proc, now.returns_to_queue]
+}
+
+/// Loses P0, which new work finds first, and comes back while a loop holds it.
+fn lose_p_to_a_loop() -> Background {
+    syscall(|| {
+        sleep(ms(1));
+        let spinner = Background::spinner();
+        sleep(ms(3));
+        spinner
+    })
+}
+
+fn a_call_prefers_its_old_p() {
+    gomaxprocs(2);
+    let spinner = lose_p_to_a_loop();
+    let ways = ways_back();
+    assert!(ways == [0, 1, 0], "its old P was busy and another idle; stats() has {ways:?}");
+
+    // Now this goroutine has P1, and the first idle P will be P0.
+    syscall(|| {
+        spinner.stop();
+        sleep(ms(5));
+    });
+    let ways = ways_back();
+    assert!(ways == [1, 1, 0], "its old P and another were idle; stats() has {ways:?}");
+}
+
+fn a_call_that_finds_no_p_waits() {
+    gomaxprocs(1);
+    let other = lose_p_to_a_loop();
+    let before = other.steps();
+    spin_for(us(500));
+    assert!(other.steps() == before, "two goroutines ran at once with one P");
+    let ways = ways_back();
+    assert!(ways == [0, 0, 1], "the only P was busy; stats() has {ways:?}");
+}
+
+fn a_hundred_calls_overlap() {
+    let round =
+        || timed(|| scope(|s| (0..100).for_each(|_| _ = s.go(|| syscall(|| sleep(ms(100)))))));
+    for took in [round(), round()] {
+        assert!(took < ms(120), "100 calls that each sleep for 100 ms took {took:?}");
+    }
+    assert!(stats().threads <= 110, "they left {} Ms behind", stats().threads);
+}
