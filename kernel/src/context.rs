@@ -1,12 +1,16 @@
 //! Cancellation and deadlines that reach a whole tree of goroutines. Go: package `context`.
 //!
-//! ```ignore
-//! let (context, cancel) = Context::background().with_timeout(Duration::from_secs(1));
-//! select! {
-//!     recv(replies) -> reply => println!("{reply:?}"),
-//!     recv(context.done()) -> _ => println!("{}", context.err().unwrap()),
-//! }
-//! cancel.cancel();
+//! ```
+//! use burrow::context::{Context, Error};
+//! use burrow::{chan, select, time::Duration};
+//!
+//! let (_server, replies) = chan::bounded::<u32>(0);
+//! let (context, _cancel) = Context::background().with_timeout(Duration::from_millis(10));
+//! let reply = select! {
+//!     recv(replies) -> reply => Ok(reply?),
+//!     recv(context.done()) -> _ => Err(context.err().unwrap()),
+//! };
+//! assert_eq!(reply, Err(Error::DeadlineExceeded));
 //! ```
 //!
 //! A context owns its parent, and only knows of its children. So one that nobody can see any more

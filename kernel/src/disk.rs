@@ -3,10 +3,14 @@
 //! Each access is a blocking call, as file I/O is in Go: the M sleeps until the device's
 //! interrupt, and other goroutines get its P.
 //!
-//! ```ignore
-//! let disk = Disk::open(0)?;
+//! ```
+//! let disk = burrow::disk::Disk::open(0)?;
 //! disk.write_at(b"hello", 1000)?;
 //! disk.flush()?;
+//!
+//! let mut word = [0; 5];
+//! disk.read_at(&mut word, 1000)?;
+//! assert_eq!(&word, b"hello");
 //! ```
 #![deny(unsafe_code)]
 

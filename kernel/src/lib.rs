@@ -1,7 +1,7 @@
 //! Go's concurrency runtime as an x86_64 unikernel: goroutines, channels and locks on every
 //! core, with no operating system underneath.
 //!
-//! ```ignore
+//! ```
 //! #![no_std]
 //! #![no_main]
 //!
@@ -14,6 +14,9 @@
 //!     println!("{}", rx.recv().unwrap());
 //! }
 //! ```
+//!
+//! `burrow run hello.rs` compiles and boots that, and it prints `42`. For `Vec`, `String` and `Box`,
+//! add `extern crate alloc;`. The other examples here are the bodies of such a `main`.
 //!
 //! # Layers
 //! Imports point down this list only.

@@ -55,8 +55,8 @@ pub fn cpu_time() -> Duration {
     Duration::from_nanos(schedule::cpu_time())
 }
 
-/// Ends the calling goroutine, after its destructors and `defer!`s have run. [`recover`](crate::recover)
-/// does not stop it. If `main` calls it, the other goroutines go on.
+/// Ends the calling goroutine, after its destructors and `defer!`s have run.
+/// [`recover`](crate::recover) does not stop it. If `main` calls it, the other goroutines go on.
 pub fn goexit() -> ! {
     unwind::goexit()
 }
@@ -66,6 +66,14 @@ pub fn goexit() -> ! {
 /// Inside `f`, [`time::sleep`](crate::time::sleep) and device waits put the whole M to sleep.
 /// All else works as it does outside. A channel or a lock that blocks frees the M, and `f` goes
 /// on later as a blocking call on whichever M picks it up.
+///
+/// ```
+/// use burrow::{runtime, time};
+///
+/// let handoffs = runtime::stats().handoffs;
+/// runtime::syscall(|| time::sleep(time::Duration::from_millis(10)));
+/// assert!(runtime::stats().handoffs > handoffs);
+/// ```
 #[inline]
 pub fn syscall<T>(f: impl FnOnce() -> T) -> T {
     handoff::syscall(f)

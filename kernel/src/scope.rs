@@ -19,6 +19,16 @@ pub struct ScopedJoinHandle<'scope, T>(JoinHandle<T>, PhantomData<&'scope ()>);
 
 /// Calls `f`, and then waits for every goroutine that was started through the [`Scope`], also if
 /// `f` panics. So those goroutines may borrow from the caller.
+///
+/// ```
+/// let mut numbers = [1, 2, 3];
+/// burrow::scope(|s| {
+///     for number in &mut numbers {
+///         s.go(|| *number *= 10);
+///     }
+/// });
+/// assert_eq!(numbers, [10, 20, 30]);
+/// ```
 pub fn scope<'env, T>(f: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T) -> T {
     let scope = Scope { running: WaitGroup::new(), lifetimes: PhantomData };
     crate::defer! {

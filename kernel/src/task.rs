@@ -12,6 +12,11 @@ use alloc::sync::Arc;
 use core::{fmt, mem};
 
 /// Starts a goroutine that runs `f`. Its stack may grow to 256 KiB.
+///
+/// ```
+/// let sum = burrow::go(|| (1..=100).sum::<u32>());
+/// assert_eq!(sum.join(), 5050);
+/// ```
 #[inline]
 #[track_caller]
 pub fn go<F, T>(f: F) -> JoinHandle<T>
@@ -129,6 +134,13 @@ impl<T> fmt::Debug for JoinHandle<T> {
 }
 
 /// Starts a goroutine with a name or another stack limit, and reports failure as an error.
+///
+/// ```
+/// use burrow::{Builder, runtime};
+///
+/// let parser = Builder::new().name("parser").stack_limit(8 << 20).go(runtime::goroutine_name)?;
+/// assert_eq!(parser.join().as_deref(), Some("parser"));
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing starts until `go` is called"]
 pub struct Builder {

@@ -2,6 +2,7 @@
 //! crate, so each format is written down once.
 #![no_std]
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 pub mod boot;
 pub mod trace;

@@ -14,6 +14,7 @@ pub use buffer::{BUFFER_BYTES, Damaged, Reader, Recorder};
 pub struct Origin {
     /// Nanoseconds since boot.
     pub time: u64,
+    /// The core, from 0.
     pub core: u8,
     /// The M on that core. An idle core that serves an interrupt has none.
     pub m: Option<u32>,
@@ -23,6 +24,7 @@ pub struct Origin {
 
 /// Something that the scheduler did. Goroutines go by their ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the sentence of each variant explains its fields")]
 pub enum Event<'a> {
     /// GOMAXPROCS is now `count`. This is the first event, and new Ps begin idle.
     Procs { count: u16 },
@@ -81,15 +83,20 @@ pub enum Queue {
 pub enum Source {
     /// The global queue's turn on every 61st tick.
     GlobalTurn,
+    /// The P's `runnext`.
     Next,
+    /// The P's ring.
     Local,
+    /// A batch from the global queue.
     GlobalBatch,
+    /// Another P.
     Stolen,
 }
 
 /// Why a runnable goroutine stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stop {
+    /// It let others go first.
     Yielded,
     /// Its slice ran out.
     Preempted,
@@ -117,7 +124,9 @@ pub enum Release {
 pub enum Return {
     /// The call was short and its M still has the P.
     Kept,
+    /// The M took the P that it had lost.
     OldProc,
+    /// The M took another P.
     IdleProc,
     /// No P was free: the goroutine is runnable and goes to the global queue.
     Queued,
@@ -126,20 +135,35 @@ pub enum Return {
 /// What a parked goroutine waits for. Go: `waitReason`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WaitReason {
+    /// A value from a channel.
     ChanReceive,
+    /// A receiver, or room in a buffer.
     ChanSend,
+    /// A value from a nil channel.
     ChanReceiveNil,
+    /// A receiver on a nil channel.
     ChanSendNil,
+    /// Any case of a `select!`.
     Select,
+    /// A `select!` with no channels.
     SelectNoCases,
+    /// The end of a sleep.
     Sleep,
+    /// The network.
     Io,
+    /// A `Mutex`.
     Mutex,
+    /// An `RwLock`, to read.
     RwLockRead,
+    /// An `RwLock`, to write.
     RwLockWrite,
+    /// A notification.
     Condvar,
+    /// A `WaitGroup`'s counter to reach zero.
     WaitGroup,
+    /// The function of a `Once` to end.
     Once,
+    /// Another goroutine's end.
     Join,
 }
 

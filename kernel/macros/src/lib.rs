@@ -1,4 +1,6 @@
 //! The procedural macros of the `burrow` crate. Use them through that crate.
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod select;
 
@@ -68,12 +70,17 @@ pub fn init(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Waits until one of several channel operations is ready, and does that one.
 ///
-/// ```ignore
+/// ```
+/// use burrow::{chan, println, select, time::Duration};
+///
+/// let (_client, requests) = chan::bounded::<u32>(0);
+/// let (replies, inbox) = chan::bounded(1);
 /// select! {
 ///     recv(requests) -> request => println!("{request:?}"),
-///     send(replies, 42) -> result => result.unwrap(),
+///     send(replies, 42) -> result => result?,
 ///     default(Duration::from_secs(1)) => println!("nothing for a second"),
 /// }
+/// assert_eq!(inbox.try_recv(), Ok(42));
 /// ```
 ///
 /// If several are ready, each is as likely as another. One on a closed channel is ready, with an

@@ -10,12 +10,17 @@ use alloc::vec::Vec;
 /// Like [`select!`](crate::select), built one case at a time. Each case has a function, and the
 /// one of the chosen case makes the result.
 ///
-/// ```ignore
+/// ```
+/// use burrow::chan::{self, Select};
+///
+/// let channels = [1; 3].map(chan::bounded);
+/// channels[2].0.send("hello")?;
+///
 /// let mut select = Select::new();
-/// for (index, receiver) in receivers.iter().enumerate() {
+/// for (index, (_, receiver)) in channels.iter().enumerate() {
 ///     select.recv(receiver, move |message| (index, message));
 /// }
-/// let (index, message) = select.wait();
+/// assert_eq!(select.wait(), (2, Ok("hello")));
 /// ```
 pub struct Select<'a, R>(Vec<Box<dyn Arm<R> + 'a>>);
 

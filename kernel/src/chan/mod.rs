@@ -7,6 +7,15 @@
 //!
 //! Use [`select!`](crate::select) to wait on several at once, or [`Select`] if their number is
 //! known only at run time.
+//!
+//! ```
+//! use burrow::{chan, go};
+//!
+//! let (tx, rx) = chan::bounded(0);
+//! go(move || (1..=3).for_each(|number| tx.send(number).unwrap()));
+//! // The goroutine's end drops the only sender, which ends the loop.
+//! assert_eq!(rx.iter().sum::<u32>(), 6);
+//! ```
 
 /// What senders and receivers have in common. `None` inside either is Go's nil channel.
 macro_rules! handle {

@@ -19,9 +19,9 @@ static INPUT: Mutex<Input> = Mutex::new(Input { serial: None, buffer: Vec::new()
 /// Standard input. A read that has to wait is a blocking call: its M sleeps, and other goroutines
 /// get the P.
 ///
-/// ```ignore
+/// ```
 /// for line in burrow::io::stdin().lines() {
-///     println!("{}", line?.to_uppercase());
+///     burrow::println!("{}", line?.to_uppercase());
 /// }
 /// ```
 pub fn stdin() -> Stdin {

@@ -3,11 +3,21 @@
 //! A socket that is not ready parks its goroutine and leaves the M free, as Go's network poller
 //! does. So a goroutine for each connection is the way to write a server.
 //!
-//! ```ignore
-//! for stream in TcpListener::bind("0.0.0.0:80")?.incoming() {
-//!     let mut stream = stream?;
-//!     go(move || stream.write_all(b"hello\n"));
-//! }
+//! ```
+//! use burrow::go;
+//! use burrow::io::{Read, Write};
+//! use burrow::net::{TcpListener, TcpStream};
+//!
+//! let listener = TcpListener::bind("0.0.0.0:80")?;
+//! go(move || {
+//!     for mut stream in listener.incoming().flatten() {
+//!         go(move || stream.write_all(b"hello\n"));
+//!     }
+//! });
+//!
+//! let mut greeting = [0; 6];
+//! TcpStream::connect("localhost:80")?.read_exact(&mut greeting)?;
+//! assert_eq!(&greeting, b"hello\n");
 //! ```
 //!
 //! The machine has a network only under `burrow run --publish` or `--outbound`.

@@ -1,5 +1,17 @@
 //! Locks and barriers. They are shaped like std's, without poisoning, and behave like Go's.
 //! Waiting parks the goroutine, and leaves its M and P to others.
+//!
+//! ```
+//! use burrow::sync::{Arc, Mutex, WaitGroup};
+//!
+//! let (counter, workers) = (Arc::new(Mutex::new(0)), WaitGroup::new());
+//! for _ in 0..3 {
+//!     let counter = counter.clone();
+//!     workers.go(move || *counter.lock() += 1);
+//! }
+//! workers.wait();
+//! assert_eq!(*counter.lock(), 3);
+//! ```
 
 /// The standard traits of a lock and its guards.
 macro_rules! lock_traits {

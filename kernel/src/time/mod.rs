@@ -1,5 +1,16 @@
 //! The clock, sleeping and timers. Nothing here ever ends early, and a duration too long to
 //! represent lasts for ever.
+//!
+//! ```
+//! use burrow::time::{self, Duration, Instant, Ticker};
+//!
+//! let start = Instant::now();
+//! time::sleep(Duration::from_millis(5));
+//! for tick in Ticker::new(Duration::from_millis(10)).iter().take(3) {
+//!     burrow::println!("due after {:?}", tick - start);
+//! }
+//! assert!(start.elapsed() >= Duration::from_millis(35));
+//! ```
 #![deny(unsafe_code)]
 
 mod after_func;
