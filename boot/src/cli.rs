@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     bench,
-    compile::Profile,
+    compile::{DocOptions, Profile},
     lab,
     qemu::{Accelerator, Firmware, Memory, Network},
 };
@@ -33,6 +33,8 @@ pub enum Command {
     Lab(lab::Command),
     /// Check programs with clippy
     Clippy(ClippyOptions),
+    /// Write the API reference as HTML, in target/doc
+    Doc(DocOptions),
 }
 
 impl Command {

@@ -37,6 +37,7 @@ fn main() -> ExitCode {
         Command::Bench(options) => bench::run(&options),
         Command::Lab(command) => lab::run(&command),
         Command::Clippy(options) => compile::lint(&options).map(|()| 0),
+        Command::Doc(options) => compile::document(&options).map(|()| 0),
     };
     ExitCode::from(result.unwrap_or_else(|error| status::report(&error)))
 }

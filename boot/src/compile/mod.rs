@@ -1,6 +1,7 @@
 //! Turns what the user calls PROGRAM into a kernel executable.
 
 mod cargo;
+mod doc;
 mod file;
 mod runtime;
 
@@ -18,6 +19,7 @@ use crate::{
     status::bail_usage,
     toolchain::{self, Toolchain},
 };
+pub use doc::{DocOptions, document};
 
 const PROGRAMS: Shelf = Shelf { name: "program", budget_mib: 1024 };
 const WITH_SYMBOLS: &str = "program.elf";

@@ -66,6 +66,17 @@ impl Runtime {
         rustc.arg("-L").arg(folder).arg("--extern=burrow");
         rustc.args(EXTRA_CRATES.map(|(name, _)| format!("--extern={}", name.replace('-', "_"))));
     }
+
+    /// Like [`Self::link`], with the libraries that the kernel itself uses as well.
+    pub fn link_all(&self, rustc: &mut Command) -> Result<()> {
+        self.link(rustc);
+        for file in fs::read_dir(self.entry.path())? {
+            let file = file?.file_name();
+            let library = file.to_str().and_then(|name| name.strip_prefix("lib")?.split_once('-'));
+            rustc.args(library.map(|(name, _hash)| format!("--extern={name}")));
+        }
+        Ok(())
+    }
 }
 
 fn key(tree: &Tree, profile: Profile) -> Result<Key> {
