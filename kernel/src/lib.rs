@@ -38,9 +38,15 @@
 //! - **The common case pays for nothing else.** Hand-off, resizing and the scavenger add no
 //!   locked instruction to a switch.
 #![no_std]
-#![feature(alloc_error_handler, link_arg_attribute, never_type, panic_can_unwind, rust_cold_cc)]
+#![cfg_attr(target_os = "none", feature(alloc_error_handler))]
+#![cfg_attr(not(target_os = "none"), allow(dead_code))]
+#![feature(link_arg_attribute, never_type, panic_can_unwind, rust_cold_cc)]
 
 extern crate alloc;
+// Plain `cargo check` and editors check a program for the host, where tests bring in `std` and its
+// panic handler. Such a build never runs.
+#[cfg(not(target_os = "none"))]
+extern crate std;
 
 pub mod chan;
 pub mod context;

@@ -203,7 +203,7 @@ pub(super) fn next_watched() -> Nanos {
 }
 
 /// Whether any timer is set, other than chores.
-pub(super) fn any() -> bool {
+pub fn any() -> bool {
     proc::all().any(|p| p.timers.len() > p.timers.chores.load(Relaxed))
 }
 

@@ -89,7 +89,7 @@ struct Doom {
 
 static DOOM: spin::Once<Doom> = spin::Once::new();
 
-#[panic_handler]
+#[cfg_attr(target_os = "none", panic_handler)]
 fn panic(info: &PanicInfo) -> ! {
     let g = goroutine::try_current().filter(|_| cpu::pins() == 0);
     let location =

@@ -20,7 +20,7 @@ struct Heap;
 #[global_allocator]
 static HEAP: Heap = Heap;
 
-#[alloc_error_handler]
+#[cfg_attr(target_os = "none", alloc_error_handler)]
 fn allocation_failed(layout: Layout) -> ! {
     super::out_of_memory(format_args!("{} bytes", layout.size()))
 }
