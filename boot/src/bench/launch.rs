@@ -21,6 +21,7 @@ use crate::{
     compile::{Profile, Program},
     image,
     qemu::{self, Accelerator, Clock, Firmware, Machine, Memory},
+    record,
     sources::Tree,
 };
 
@@ -96,8 +97,14 @@ impl Launcher {
             fs::write(&program, format!("#![no_std]\n#![no_main]\n#[burrow::main]\n{edit}\n"))?;
         }
         let mut burrow = Command::new(env::current_exe()?);
-        burrow.current_dir(&self.tree.root).env_remove("GOMAXPROCS").env_remove("GODEBUG");
-        burrow.arg("run").arg(program).arg(format!("--cpus={}", boot.setting.cores));
+        for variable in record::INHERITED {
+            burrow.env_remove(variable);
+        }
+        burrow
+            .current_dir(&self.tree.root)
+            .arg("run")
+            .arg(program)
+            .arg(format!("--cpus={}", boot.setting.cores));
         burrow.arg(format!("--memory={}", memory(boot)));
         match boot.runtime {
             Runtime::Icount => burrow.arg("--seed=1"),

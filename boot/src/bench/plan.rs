@@ -89,7 +89,7 @@ impl Options {
                 }
             }
         }
-        // These come out the same every time.
+        // A count of instructions is the same every time, and `million` only has to finish.
         let once = Vec::from_iter(round.extract_if(.., |boot| {
             boot.runtime == Runtime::Icount || boot.method == Method::Million
         }));
