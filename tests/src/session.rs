@@ -1,4 +1,5 @@
 use std::{
+    fs,
     io::{BufRead, BufReader, Read},
     process::{Child, ChildStdin, ChildStdout, Command, Stdio},
 };
@@ -25,6 +26,21 @@ impl Session {
         self.child.as_ref().unwrap().id()
     }
 
+    /// The process id of the QEMU that the command has started.
+    pub fn qemu(&self) -> libc::pid_t {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().flatten();
+        let children: String = threads
+            .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+            .collect();
+        children.trim().parse().expect("QEMU is the only child")
+    }
+
+    /// Sends a signal to [`Self::qemu`].
+    pub fn signal_qemu(&self, signal: libc::c_int) {
+        // SAFETY: the call takes no pointer.
+        assert_eq!(unsafe { libc::kill(self.qemu(), signal) }, 0);
+    }
+
     /// Standard input, if it was piped.
     pub fn stdin(&mut self) -> ChildStdin {
         self.child.as_mut().unwrap().stdin.take().unwrap()
@@ -44,6 +60,13 @@ impl Session {
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {
         while !self.line().ends_with(text) {}
+    }
+
+    /// Skips standard error up to a line that ends in `text`, and perhaps a little further.
+    #[track_caller]
+    pub fn wait_for_stderr(&mut self, text: &str) {
+        let stderr = BufReader::new(self.child.as_mut().unwrap().stderr.as_mut().unwrap());
+        assert!(stderr.lines().any(|line| line.unwrap().ends_with(text)), "expected {text:?}");
     }
 
     /// Waits for the end. The outcome has the output that has not been read yet.

@@ -55,12 +55,7 @@ fn flushed_data_survives_a_killed_qemu() {
     let disk = disk_of(4096);
     let mut session = Session::start(check("flush").disk(&disk).command());
     session.wait_for("flushed");
-    let tasks = fs::read_dir(format!("/proc/{}/task", session.id())).unwrap();
-    let children: String = tasks
-        .map(|task| fs::read_to_string(task.unwrap().path().join("children")).unwrap())
-        .collect();
-    // SAFETY: sends a signal, to the only child of the command that this test started.
-    unsafe { libc::kill(children.trim().parse().unwrap(), libc::SIGKILL) };
+    session.signal_qemu(libc::SIGKILL);
     session.finish().has_status(125);
     assert_eq!(&fs::read(&disk).unwrap()[510..514], b"kept");
 }

@@ -1,8 +1,8 @@
 //! What goes into a guest at boot, and what it prints.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, process::Command};
 
-use burrow_tests::example;
+use burrow_tests::{Outcome, burrow, example, root};
 use regex::Regex;
 
 use crate::checks;
@@ -89,4 +89,17 @@ fn the_hand_off_example() {
         .stdout_has("1. A short call keeps its P.\n   0 hand-offs")
         .stdout_has("came back to its old P")
         .stdout_has("came back to the global queue");
+}
+
+#[test]
+fn a_bare_command_boots_the_tour() {
+    let mut command = Command::new("timeout");
+    command.arg("600").arg(burrow().get_program()).current_dir(root()).env_remove("GOMAXPROCS");
+    let outcome = Outcome::of(command.env_remove("GODEBUG"));
+    outcome.succeeds().stdout_has("goroutines on 4 cores").stdout_has("endless loop and all.\n");
+    for (line, count) in [(" is up, and runs goroutine ", 4), ("the loop was preempted after ", 3)]
+    {
+        outcome
+            .check(outcome.stdout.matches(line).count() == count, format!("{count} of {line:?}"));
+    }
 }
