@@ -25,6 +25,11 @@ pub(crate) fn seed() -> Option<u64> {
     entries().find_map(|entry| if let Entry::Seed(seed) = entry { Some(seed) } else { None })
 }
 
+/// The paths of the tests that this boot is to run.
+pub(crate) fn tests() -> impl Iterator<Item = &'static str> {
+    entries().filter_map(|entry| if let Entry::Test(path) = entry { Some(path) } else { None })
+}
+
 fn pairs() -> impl Iterator<Item = (&'static str, &'static str)> {
     entries()
         .filter_map(|entry| if let Entry::Env(pair) = entry { pair.split_once('=') } else { None })

@@ -59,6 +59,7 @@ pub mod runtime;
 pub mod sync;
 pub mod time;
 
+mod harness;
 mod init;
 mod panic;
 mod scope;
@@ -71,7 +72,7 @@ mod memory;
 mod sched;
 mod support;
 
-pub use burrow_macros::{init, main, select};
+pub use burrow_macros::{init, main, select, test};
 pub use panic::{Panic, recover};
 pub use scope::{Scope, ScopedJoinHandle, scope};
 pub use task::{Builder, JoinHandle, SpawnError, go};
@@ -80,6 +81,7 @@ pub use task::{Builder, JoinHandle, SpawnError, go};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::chan::select::{Case, Operation, Patience, select};
+    pub use crate::harness::{Test, use_burrow_test_instead};
     pub use crate::init::Init;
     pub use crate::io::print::{eprint, print};
     pub use crate::panic::Deferred;

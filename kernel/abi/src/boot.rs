@@ -16,6 +16,8 @@ pub enum Entry<'a> {
     Env(&'a str),
     /// The run must be repeatable, and takes all its randomness from this number.
     Seed(u64),
+    /// The path of the next test to run: see [`crate::harness`].
+    Test(&'a str),
     /// The `burrow` command is listening, so the console speaks [`crate::wire`], not plain text.
     Hosted,
     /// Print the boot log.
@@ -28,6 +30,7 @@ impl fmt::Display for Entry<'_> {
             Self::Arg(text) => write!(f, "a{text}\0"),
             Self::Env(text) => write!(f, "e{text}\0"),
             Self::Seed(seed) => write!(f, "s{seed}\0"),
+            Self::Test(path) => write!(f, "t{path}\0"),
             Self::Hosted => f.write_str("h\0"),
             Self::Verbose => f.write_str("v\0"),
         }
@@ -41,6 +44,7 @@ pub fn entries(record: &str) -> impl Iterator<Item = Entry<'_>> {
             ("a", text) => Entry::Arg(text),
             ("e", text) => Entry::Env(text),
             ("s", seed) => Entry::Seed(seed.parse().ok()?),
+            ("t", path) => Entry::Test(path),
             ("h", _) => Entry::Hosted,
             ("v", _) => Entry::Verbose,
             _ => return None,

@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 
 pub mod boot;
+pub mod harness;
 pub mod trace;
 pub mod wire;
 

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod select;
+mod test;
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -66,6 +67,17 @@ pub fn init(arguments: TokenStream, item: TokenStream) -> TokenStream {
         };
     }
     .into()
+}
+
+/// Marks a test, which `burrow test` runs in a goroutine. No other build has the function.
+///
+/// It takes no arguments, and returns `()` or a `Result`. `#[should_panic]`,
+/// `#[should_panic(expected = "text")]` and `#[ignore]` work as they do with `#[test]`.
+#[proc_macro_attribute]
+pub fn test(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(arguments as Nothing);
+    let function = parse_macro_input!(item as ItemFn);
+    test::expand(function).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Waits until one of several channel operations is ready, and does that one.
