@@ -1,8 +1,8 @@
 //! Build products, kept in the user's cache folder and shared by all checkouts and runs.
 //!
-//! An entry is a folder named by a hash of its inputs, and never changes once it is complete. Its
-//! builder holds an exclusive lock on the folder and its users hold shared ones, so nothing is
-//! built twice at once, or evicted while in use.
+//! An entry is a folder named by a hash of its inputs, and is filled once. Its builder holds an
+//! exclusive lock on the folder and its users hold shared ones, so nothing is built twice at once,
+//! or evicted while in use.
 
 use std::{
     cmp::Reverse,
@@ -180,7 +180,8 @@ fn is_at(folder: &File, path: &Path) -> bool {
     matches!((folder.metadata(), fs::metadata(path)), (Ok(a), Ok(b)) if a.ino() == b.ino())
 }
 
+/// A file with several links counts for a share in each place.
 fn size_of_folder(path: &Path) -> u64 {
     let files = WalkDir::new(path).into_iter().flatten();
-    files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+    files.filter_map(|file| file.metadata().ok()).map(|file| file.len() / file.nlink().max(1)).sum()
 }

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
 use burrow_abi::MAX_CORES;
 use clap::{Args, Parser, Subcommand};
@@ -10,14 +10,15 @@ use crate::{
     compile::{DocOptions, Profile},
     lab,
     qemu::{Accelerator, Firmware, Memory, Network},
+    test,
 };
 
 /// Go's concurrency runtime as an x86_64 unikernel. With no command, boots the tour.
 #[derive(Parser)]
 #[command(name = "burrow", version, args_override_self = true)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
-    pub command: Option<Command>,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -26,6 +27,14 @@ pub enum Command {
     Run(RunOptions),
     /// Write a raw disk image that any QEMU boots
     Build(BuildOptions),
+    /// Start a package
+    New {
+        /// A folder that is new or empty
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Run the #[burrow::test] functions of a package or a file
+    Test(test::Options),
     /// Measure Burrow beside Go and tokio
     Bench(bench::Options),
     /// Coursework: write parts of the kernel yourself
@@ -38,14 +47,20 @@ pub enum Command {
 }
 
 impl Command {
-    /// What a bare `burrow` does.
-    pub fn tour() -> Self {
-        Self::Run(RunOptions::parse_from(["run", "tour"]))
+    /// The command that this process was given. With none, it is the tour.
+    pub fn read() -> Self {
+        let mut words: Vec<_> = env::args_os().collect();
+        // `cargo test` takes options such as `--nocapture` after `--`, so habit puts them there.
+        if words.get(1).is_some_and(|word| word == "test") {
+            words.retain(|word| word != "--");
+        }
+        let tour = || Self::Run(RunOptions::parse_from(["run", "tour"]));
+        Cli::parse_from(words).command.unwrap_or_else(tour)
     }
 }
 
 /// What goes on a disk image.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ImageOptions {
     /// A .rs file, a package folder, or an example's name
     pub program: PathBuf,
@@ -149,7 +164,7 @@ pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a number of seconds above 0")
 }
 
-fn parse_variable(text: &str) -> Result<String, &'static str> {
+pub fn parse_variable(text: &str) -> Result<String, &'static str> {
     match text.split_once('=') {
         Some((key, _)) if !key.is_empty() => Ok(text.to_owned()),
         _ => Err("expected KEY=VALUE"),

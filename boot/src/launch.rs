@@ -56,13 +56,13 @@ impl Launch<'_> {
 
         let dump = Dump::attach(qemu)?;
         let console = Console {
-            streams,
+            streams: streams.clone(),
             verbose: self.verbose,
             image: Some(image),
             backtraces: Printer::new(self.executable.with_symbols(), self.variables),
             pulse: dump.pulse.clone(),
         };
-        let guest = Guest::start(qemu)?.with_dump(dump);
+        let guest = Guest::start(qemu)?.with_dump(dump).until(move || streams.is_late());
         match guest.watch(self.timeout, |output, input| console.relay(output, input))? {
             Ending::Exited(qemu, report) => finish(qemu, &report),
             Ending::Stopped(stop) => Ok(Finish::Stopped(stop)),

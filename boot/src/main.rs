@@ -12,6 +12,7 @@ mod gdb;
 mod image;
 mod lab;
 mod launch;
+mod new;
 mod qemu;
 mod record;
 mod run;
@@ -20,20 +21,21 @@ mod shell;
 mod signals;
 mod sources;
 mod status;
+mod test;
 mod toolchain;
 mod trace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use cli::{Cli, Command};
+use cli::Command;
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command.unwrap_or_else(Command::tour);
+    let command = Command::read();
     let result = match command {
         Command::Run(options) => run::run(&options),
         Command::Build(options) => run::build(&options).map(|()| 0),
+        Command::New { folder } => new::run(&folder).map(|()| 0),
+        Command::Test(options) => test::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Lab(command) => lab::run(&command),
         Command::Clippy(options) => compile::lint(&options).map(|()| 0),

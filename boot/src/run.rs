@@ -119,7 +119,7 @@ fn machine(options: &RunOptions) -> Result<Machine> {
     })
 }
 
-fn check_memory(machine: &Machine, kernel_bytes: u64) -> Result<()> {
+pub fn check_memory(machine: &Machine, kernel_bytes: u64) -> Result<()> {
     let least = machine.firmware.least_memory(kernel_bytes);
     if machine.memory < least {
         bail_usage!("--memory {} is too little: booting alone takes {least}", machine.memory);

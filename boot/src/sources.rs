@@ -18,7 +18,8 @@ use crate::{
 /// any folder with a `Cargo.toml`, so manifests and lock files go by names that end in `.in`.
 static BUNDLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundle");
 
-const UNPACKED: Shelf = Shelf { name: "sources", budget_mib: 32 };
+/// Files that cargo needs to find on disk.
+pub const UNPACKED: Shelf = Shelf { name: "sources", budget_mib: 32 };
 pub const TARGET_SPEC: &str = "kernel/x86_64-burrow.json";
 
 /// A folder laid out like the checkout.

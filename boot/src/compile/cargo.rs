@@ -9,7 +9,10 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::Profile;
-use crate::toolchain::{self, Toolchain};
+use crate::{
+    cache::Workshop,
+    toolchain::{self, Toolchain},
+};
 
 pub const FLAGS: [&str; 7] = [
     "--release",
@@ -22,22 +25,35 @@ pub const FLAGS: [&str; 7] = [
     "-Zchecksum-freshness",
 ];
 
-/// Leaves the workspace's own code as it was written, for a debugger.
-pub const UNOPTIMISED: [&str; 2] =
-    ["--config=profile.release.opt-level=0", r#"--config=profile.release.package."*".opt-level=3"#];
+const WORKSHOP_BUDGET_MIB: u64 = 2048;
 
-/// Something that cargo built, or found up to date.
-#[derive(Deserialize)]
+/// Something that cargo built or found up to date, or the run of a build script.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct Artifact {
-    pub target: Target,
+    pub target: Option<Target>,
+    pub profile: Mode,
     pub filenames: Vec<PathBuf>,
     pub executable: Option<PathBuf>,
+    pub out_dir: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
 pub struct Target {
     pub name: String,
     pub kind: Vec<String>,
+    pub src_path: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Mode {
+    pub test: bool,
+}
+
+/// The folder in which all checkouts and packages have their libraries built, so that `core` is
+/// compiled once.
+pub fn workshop() -> Result<Workshop> {
+    Workshop::enter("cargo", WORKSHOP_BUDGET_MIB)
 }
 
 pub fn command(
@@ -52,10 +68,24 @@ pub fn command(
     Ok(cargo)
 }
 
-pub fn build(mut cargo: Command, profile: Profile) -> Result<Vec<Artifact>> {
+/// The arguments that give rustc `flags` for the workspace's own crates, and for no library or
+/// build script.
+pub fn for_own_crates(flags: &[&str]) -> [String; 4] {
+    [
+        "-Zprofile-rustflags".into(),
+        // A JSON list of strings is also a TOML one.
+        format!("--config=profile.release.rustflags={}", serde_json::json!(flags)),
+        r#"--config=profile.release.package."*".rustflags=[]"#.into(),
+        "--config=profile.release.build-override.rustflags=[]".into(),
+    ]
+}
+
+pub fn build(mut cargo: Command, profile: Profile, build_folder: &Path) -> Result<Vec<Artifact>> {
     cargo.args(
         profile.checks().iter().map(|check| format!("--config=profile.release.{check}=true")),
     );
+    // The variable overrides a `build-dir` in the user's settings.
+    cargo.arg("--target-dir").arg(build_folder).env("CARGO_BUILD_BUILD_DIR", build_folder);
     let messages = toolchain::run(cargo.arg("--message-format=json-render-diagnostics"))?;
     let lines = messages.split(|&byte| byte == b'\n');
     Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())

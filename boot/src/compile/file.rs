@@ -5,9 +5,8 @@ use std::{env, ffi::OsString, fs, io::IsTerminal, path::Path, process::Command};
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{PROGRAMS, Profile, WITH_SYMBOLS, runtime::Runtime, strip};
+use super::{Executable, PROGRAMS, Profile, WITH_SYMBOLS, runtime::Runtime, strip};
 use crate::{
-    cache::Entry,
     sources::Tree,
     toolchain::{self, Toolchain},
 };
@@ -22,14 +21,15 @@ const FLAGS: [&str; 6] = [
     "-Zchecksum-hash-algorithm=blake3",
 ];
 
-/// For a debugger. Without the second flag, the first would switch the checks on.
-const UNOPTIMISED: [&str; 2] = ["-Copt-level=0", "-Cdebug-assertions=off"];
-
 /// Rustc's list of what it read, with checksums.
 const INPUTS: &str = "main.d";
 
-pub fn compile(path: &Path, tree: &Tree, profile: Profile, is_optimised: bool) -> Result<Entry> {
-    let overrides: &[&str] = if is_optimised { &[] } else { &UNOPTIMISED };
+pub fn compile(
+    path: &Path,
+    tree: &Tree,
+    profile: Profile,
+    overrides: &[&str],
+) -> Result<Executable> {
     let source = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let runtime = Runtime::get(tree, profile)?;
     // The path is in the key as it was typed, since panics show it so.
@@ -50,7 +50,7 @@ pub fn compile(path: &Path, tree: &Tree, profile: Profile, is_optimised: bool) -
             build(path, overrides, &runtime, entry)
         })?;
         if built || is_unchanged(&fs::read_to_string(entry.path().join(INPUTS))?) {
-            return Ok(entry);
+            return Ok(Executable(entry));
         }
         variant += 1;
     }

@@ -3,6 +3,7 @@
 mod cargo;
 mod doc;
 mod file;
+mod package;
 mod runtime;
 
 use std::{
@@ -11,19 +12,34 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use burrow_abi::harness;
 
 use crate::{
-    cache::{Entry, Key, Shelf},
+    cache::{Entry, Shelf},
     cli::ClippyOptions,
     sources::Tree,
     status::bail_usage,
     toolchain::{self, Toolchain},
 };
 pub use doc::{DocOptions, document};
+use package::Package;
 
 const PROGRAMS: Shelf = Shelf { name: "program", budget_mib: 1024 };
 const WITH_SYMBOLS: &str = "program.elf";
 const STRIPPED: &str = "stripped.elf";
+
+/// Makes a crate's `#[burrow::test]` functions into a program.
+const FOR_TESTS: [&str; 6] = [
+    // As under `cargo test`. The kernel stays as `--checked` says, so no second one is built.
+    "-Cdebug-assertions",
+    "-Coverflow-checks",
+    // These stand in for the `test` crate, which needs `std`.
+    "-Zcrate-attr=feature(custom_test_frameworks)",
+    "-Zcrate-attr=test_runner(::burrow::__private::use_burrow_test_instead)",
+    // A program says so itself, and a library does not.
+    "-Zcrate-attr=no_main",
+    "-Aunused-attributes",
+];
 
 /// How to compile. Both ways optimise.
 #[derive(Clone, Copy, PartialEq)]
@@ -85,21 +101,52 @@ impl Program {
             } else {
                 bail_usage!("{}: no such file", path.display());
             };
-        let (Source::File(path) | Source::Package(path)) = &source;
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let name = match &source {
+            Source::File(path) => path.file_stem(),
+            Source::Package(folder) => folder.file_name(),
+        };
+        let name = name.unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { name, is_optimised: true, source, tree })
     }
 
     /// Builds the program, unless the cache has it.
     pub fn compile(&self, profile: Profile) -> Result<Executable> {
-        let entry = match &self.source {
-            Source::File(path) => file::compile(path, &self.tree, profile, self.is_optimised),
+        let flags: &[&str] = match profile {
+            _ if self.is_optimised => &[],
+            // Without the second flag, the first would switch the checks on.
+            Profile::Fast => &["-Copt-level=0", "-Cdebug-assertions=off"],
+            Profile::Checked => &["-Copt-level=0"],
+        };
+        let executable = match &self.source {
+            Source::File(path) => file::compile(path, &self.tree, profile, flags),
+            Source::Package(folder) => Package::open(folder, &self.tree)?.compile(profile, flags),
+        };
+        executable.with_context(|| format!("cannot build {}", self.name))
+    }
+
+    /// Builds the program's tests, unless the cache has them.
+    pub fn compile_tests(&self, profile: Profile) -> Result<Vec<TestSuite>> {
+        let main = format!("-Clink-arg=--defsym=__burrow_main={}", harness::MAIN_SYMBOL);
+        let mut flags = [&FOR_TESTS[..], &[&main]].concat();
+        let suites = match &self.source {
+            Source::File(path) => {
+                flags.push("--test");
+                let executable = file::compile(path, &self.tree, profile, &flags);
+                executable.map(|executable| vec![TestSuite { source: path.clone(), executable }])
+            }
             Source::Package(folder) => {
-                compile_package(folder, &self.tree, profile, self.is_optimised)
+                Package::open(folder, &self.tree)?.compile_tests(profile, &flags)
             }
         };
-        Ok(Executable(entry.with_context(|| format!("cannot build {}", self.name))?))
+        suites.with_context(|| format!("cannot build the tests of {}", self.name))
     }
+}
+
+/// The tests of one crate, compiled.
+pub struct TestSuite {
+    /// The crate's root file.
+    pub source: PathBuf,
+    pub executable: Executable,
 }
 
 /// A compiled program.
@@ -124,39 +171,11 @@ pub fn lint(options: &ClippyOptions) -> Result<()> {
         let Program { source, tree, .. } = Program::find(path)?;
         let result = match source {
             Source::File(path) => file::lint(&toolchain, &path, &tree, &options.args),
-            Source::Package(folder) => {
-                let mut clippy =
-                    cargo::command(&toolchain, "clippy", &folder, &tree.target_spec())?;
-                toolchain::run(clippy.arg("--").args(&options.args)).map(drop)
-            }
+            Source::Package(folder) => Package::open(&folder, &tree)?.lint(&options.args),
         };
         result.with_context(|| path.display().to_string())?;
     }
     Ok(())
-}
-
-fn compile_package(
-    folder: &Path,
-    tree: &Tree,
-    profile: Profile,
-    is_optimised: bool,
-) -> Result<Entry> {
-    let toolchain = Toolchain::find()?;
-    let mut command = cargo::command(&toolchain, "build", folder, &tree.target_spec())?;
-    if !is_optimised {
-        command.args(cargo::UNOPTIMISED);
-    }
-    let artifacts = cargo::build(command, profile)?;
-    let executables: Vec<_> =
-        artifacts.into_iter().filter_map(|artifact| artifact.executable).collect();
-    let [executable] = &executables[..] else {
-        bail_usage!("the package must have one binary, and has {}", executables.len());
-    };
-    let contents = fs::read(executable)?;
-    PROGRAMS.get(&Key::default().with(&contents), |entry| {
-        fs::write(entry.join(WITH_SYMBOLS), &contents)?;
-        strip(&toolchain, entry)
-    })
 }
 
 fn strip(toolchain: &Toolchain, entry: &Path) -> Result<()> {

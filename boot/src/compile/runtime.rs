@@ -1,8 +1,7 @@
 //! The libraries that single-file programs link against: `core`, `alloc`, `burrow` and a few more.
 //!
-//! Cargo builds them in one folder for all checkouts, so that `core` is compiled once. The result
-//! is linked into a cache entry. The next build cannot disturb that, since rustc replaces files and
-//! never writes into them.
+//! Cargo builds them in the workshop, and the result is linked into a cache entry. The next build
+//! cannot disturb that, since rustc replaces files and never writes into them.
 
 use std::{fs, path::Path, process::Command};
 
@@ -10,7 +9,7 @@ use anyhow::Result;
 
 use super::{Profile, cargo};
 use crate::{
-    cache::{Entry, Key, Shelf, Workshop},
+    cache::{Entry, Key, Shelf},
     sources::{self, Tree},
     toolchain::{self, Toolchain},
 };
@@ -22,7 +21,6 @@ const EXTRA_CRATES: [(&str, &str); 2] = [
 ];
 
 const RUNTIMES: Shelf = Shelf { name: "kernel", budget_mib: 1024 };
-const WORKSHOP_BUDGET_MIB: u64 = 2048;
 const TARGET_SPEC: &str = "x86_64-burrow.json";
 
 /// The built libraries.
@@ -99,26 +97,17 @@ fn manifest(tree: &Tree) -> Result<String> {
 
 fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<()> {
     let toolchain = Toolchain::find()?;
-    let workshop = Workshop::enter("cargo", WORKSHOP_BUDGET_MIB)?;
+    let workshop = cargo::workshop()?;
     let package = &workshop.path;
     fs::write(package.join("Cargo.toml"), manifest(tree)?)?;
     fs::write(package.join("lib.rs"), "#![no_std]\n")?;
     fs::write(package.join("Cargo.lock"), fs::read(tree.kernel().join("Cargo.lock"))?)?;
-
-    // Cargo knows a target by its path, so equal specs must have equal paths.
-    let spec = fs::read(tree.target_spec())?;
-    let spec_folder = package.join(Key::default().with(&spec).name());
-    let spec_path = spec_folder.join(TARGET_SPEC);
-    if !spec_path.exists() {
-        fs::create_dir_all(&spec_folder)?;
-        fs::write(&spec_path, &spec)?;
-    }
-    fs::write(entry.join(TARGET_SPEC), &spec)?;
+    fs::copy(tree.target_spec(), entry.join(TARGET_SPEC))?;
 
     eprintln!("burrow: building the kernel in {}", tree.kernel().display());
-    let mut command = cargo::command(&toolchain, "build", package, &spec_path)?;
-    command.args(["--target-dir", "target"]);
-    for cargo::Artifact { target, filenames, .. } in cargo::build(command, profile)? {
+    let command = cargo::command(&toolchain, "build", package, &tree.target_spec())?;
+    for artifact in cargo::build(command, profile, &package.join("target"))? {
+        let cargo::Artifact { target: Some(target), filenames, .. } = artifact else { continue };
         let is_macro = target.kind == ["proc-macro"];
         for file in filenames {
             let is_guest_library = file.extension().is_some_and(|extension| extension == "rlib")

@@ -19,7 +19,7 @@ use crate::{
     qemu::{Output, Pulse},
 };
 use decode::{Decoder, Message, Stream};
-pub use streams::{Streams, Transcript};
+pub use streams::{Streams, Transcript, Watcher};
 
 /// What the console told about a run.
 #[derive(Default)]

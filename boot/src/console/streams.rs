@@ -11,6 +11,16 @@ pub enum Streams {
     Inherited,
     /// There is no input, and all output is kept.
     Captured(Transcript),
+    /// There is no input, and all output goes to the watcher.
+    Watched(Arc<Mutex<dyn Watcher>>),
+}
+
+/// Follows a guest's output as it comes.
+pub trait Watcher: Send {
+    fn print(&mut self, text: &[u8]) -> io::Result<()>;
+    fn eprint(&mut self, text: &[u8]) -> io::Result<()>;
+    /// Whether the guest is to be stopped now, as by a timeout.
+    fn is_late(&mut self) -> bool;
 }
 
 /// Both output streams of a guest, in the order written. Clones share the text.
@@ -31,22 +41,33 @@ impl Streams {
     pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Inherited => io::stdin().read(buffer),
-            Self::Captured(_) => Ok(0),
+            Self::Captured(_) | Self::Watched(_) => Ok(0),
         }
     }
 
     pub fn print(&self, text: &[u8]) -> io::Result<()> {
-        self.write(io::stdout(), text)
+        self.write(io::stdout(), text, |watcher| watcher.print(text))
     }
 
     pub fn eprint(&self, text: &[u8]) -> io::Result<()> {
-        self.write(io::stderr(), text)
+        self.write(io::stderr(), text, |watcher| watcher.eprint(text))
     }
 
-    fn write(&self, mut inherited: impl Write, text: &[u8]) -> io::Result<()> {
+    pub fn is_late(&self) -> bool {
+        // A watcher that is busy with output is asked again later, so signals are not kept waiting.
+        matches!(self, Self::Watched(watcher) if watcher.try_lock().is_ok_and(|mut it| it.is_late()))
+    }
+
+    fn write(
+        &self,
+        mut inherited: impl Write,
+        text: &[u8],
+        tell: impl FnOnce(&mut dyn Watcher) -> io::Result<()>,
+    ) -> io::Result<()> {
         match self {
             Self::Inherited => inherited.write_all(text).and_then(|()| inherited.flush()),
             Self::Captured(transcript) => transcript.bytes().write_all(text),
+            Self::Watched(watcher) => tell(&mut *watcher.lock().expect("no holder panics")),
         }
     }
 }

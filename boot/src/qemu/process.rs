@@ -46,6 +46,7 @@ pub struct Guest {
     started: Instant,
     stop: Option<Stop>,
     dump: Option<Dump>,
+    is_late: Box<dyn Fn() -> bool>,
     signals: Deferral,
     complaints: Option<JoinHandle<io::Result<u64>>>,
 }
@@ -61,12 +62,26 @@ impl Guest {
         // QEMU cannot share our standard error, because it makes its files non-blocking.
         let mut stderr = child.stderr.take().expect("it is piped");
         let complaints = Some(thread::spawn(move || io::copy(&mut stderr, &mut io::stderr())));
-        Ok(Self { child, started, stop: None, dump: None, signals, complaints })
+        Ok(Self {
+            child,
+            started,
+            stop: None,
+            dump: None,
+            is_late: Box::new(|| false),
+            signals,
+            complaints,
+        })
     }
 
     /// Makes a timeout and Ctrl-\ show the guest's goroutines.
     pub fn with_dump(mut self, dump: Dump) -> Self {
         self.dump = Some(dump);
+        self
+    }
+
+    /// Also times the guest out once `is_late` says so.
+    pub fn until(mut self, is_late: impl Fn() -> bool + 'static) -> Self {
+        self.is_late = Box::new(is_late);
         self
     }
 
@@ -115,7 +130,8 @@ impl Guest {
                 Err(RecvTimeoutError::Disconnected) => bail!("the console's reader panicked"),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let is_late = timeout.is_some_and(|limit| self.started.elapsed() >= limit);
+            let is_late =
+                timeout.is_some_and(|limit| self.started.elapsed() >= limit) || (self.is_late)();
             if let Some(stop) = signal.map(|_| Stop::Quit).or(is_late.then_some(Stop::TimedOut)) {
                 // The job goes on, to deliver what the guest wrote before it was stopped.
                 self.wind_up(stop)?;

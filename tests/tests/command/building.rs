@@ -1,10 +1,10 @@
 //! Compiling programs, and images for plain QEMU.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
-use burrow_tests::{Outcome, burrow, program};
+use burrow_tests::{Outcome, burrow, program, root};
 
-use crate::{awkward_folder, source};
+use crate::{awkward_folder, documented, shell, source};
 
 #[test]
 fn a_file_anywhere_is_rebuilt_only_when_its_sources_change() {
@@ -49,7 +49,7 @@ fn a_program_too_large_for_memory_gets_a_cause() {
 
 #[test]
 fn plain_qemu_boots_a_bios_image() {
-    boot_in_plain_qemu(&[], &[]);
+    boot_in_plain_qemu(&documented("commands.md", "-o bios.img"));
 }
 
 #[test]
@@ -60,25 +60,15 @@ fn plain_qemu_boots_a_uefi_image() {
         "/usr/share/edk2/x64/OVMF.4m.fd",
     ];
     let ovmf = files.into_iter().find(|file| Path::new(file).exists()).expect("OVMF is installed");
-    boot_in_plain_qemu(&["--uefi"], &["-bios", ovmf]);
+    boot_in_plain_qemu(&documented("commands.md", "-o uefi.img").replace(files[0], ovmf));
 }
 
-/// Uses the command in `docs/commands.md`.
-fn boot_in_plain_qemu(build_options: &[&str], qemu_options: &[&str]) {
+fn boot_in_plain_qemu(script: &str) {
     let folder = awkward_folder();
-    let mut build = burrow();
-    build.args(["build", "tests/guest/command.rs", "-o"]).arg(folder.path().join("disk.img"));
-    Outcome::of(build.args(build_options).args(["--env", "A=b", "--", "echo"]))
-        .succeeds()
-        .stdout_is("");
-
-    let line = "120 qemu-system-x86_64 -drive format=raw,file=disk.img -smp 4 -display none -serial stdio \
-                -nic none -no-reboot -device isa-debug-exit,iobase=0xf4";
-    let mut qemu = Command::new("timeout");
-    qemu.current_dir(&folder).args(line.split(' ')).args(qemu_options);
-    Outcome::of(&mut qemu)
+    fs::copy(root().join("tests/guest/command.rs"), folder.path().join("hello.rs")).unwrap();
+    shell(folder.path(), script)
         .has_status(33)
-        .stdout_has(r#"["command", "echo"]"#)
-        .stdout_has("A=b")
+        .stdout_has(r#"["hello", "echo"]"#)
+        .stdout_has("NAME=world")
         .never_says("\u{fffd}");
 }

@@ -1,10 +1,10 @@
-//! The command outside a checkout, and the kernel that it picks.
+//! The sources that the command carries, and the kernel that it picks.
 
 use std::{fs, process::Command, time::UNIX_EPOCH};
 
 use burrow_tests::{Outcome, burrow, root};
 
-use crate::{awkward_folder, source};
+use crate::awkward_folder;
 
 #[test]
 fn the_package_holds_every_source_file() {
@@ -22,24 +22,6 @@ fn the_package_holds_every_source_file() {
         let suffix = if file.contains("Cargo.") { ".in" } else { "" };
         package.stdout_has(&format!("bundle/{}{suffix}\n", file.trim_start_matches("boot/")));
     }
-}
-
-#[test]
-fn a_copy_of_the_binary_needs_no_checkout() {
-    let folder = awkward_folder();
-    let binary = folder.path().join("burrow");
-    // A file that this process had open for writing could be busy in a child of another test.
-    Outcome::of(Command::new("cp").arg(burrow().get_program()).arg(&binary)).succeeds();
-    fs::write(folder.path().join("hello.rs"), source(r#"burrow::println!("hello");"#)).unwrap();
-    let run = |program| {
-        Outcome::of(Command::new(&binary).current_dir(&folder).args([
-            "run",
-            program,
-            "--timeout=120",
-        ]))
-    };
-    run("hello.rs").succeeds().stdout_is("hello\n");
-    run("missing").has_status(2).stderr_has("tour");
 }
 
 #[test]

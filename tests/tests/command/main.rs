@@ -4,11 +4,19 @@ mod bench;
 mod building;
 mod bundle;
 mod endings;
+mod installing;
+mod packages;
 mod refusals;
 mod running;
+mod testing;
 
-use burrow_tests::{Run, guest};
+use std::{env, fs, path::Path, process::Command};
+
+use burrow_tests::{Outcome, Run, burrow, guest, root};
 use tempfile::TempDir;
+
+/// What a new package prints.
+const HELLO: &str = "Hello from Burrow! The sum is 30.\n";
 
 /// A run of one case of `tests/guest/command.rs`.
 fn case(name: &str) -> Run {
@@ -23,4 +31,33 @@ fn awkward_folder() -> TempDir {
 /// The source of a program whose `main` is `body`.
 fn source(body: &str) -> String {
     format!("#![no_std]\n#![no_main]\n#[burrow::main]\nfn main() {{\n{body}\n}}\n")
+}
+
+/// The block of shell commands in `docs/PAGE` that holds `text`.
+fn documented(page: &str, text: &str) -> String {
+    let page = fs::read_to_string(root().join("docs").join(page)).unwrap();
+    let mut blocks = page.split("```").filter_map(|part| part.strip_prefix("sh\n"));
+    blocks.find(|block| block.contains(text)).expect("the docs have such a block").into()
+}
+
+/// Runs a script that can call `burrow`, up to the first command that fails.
+fn shell(folder: &Path, script: &str) -> Outcome {
+    let bin = Path::new(burrow().get_program()).parent().unwrap().to_owned();
+    let inherited = env::var_os("PATH").unwrap();
+    let path = env::join_paths([bin].into_iter().chain(env::split_paths(&inherited))).unwrap();
+    // The time is enough to wait for the builds of a first run.
+    let mut shell = Command::new("timeout");
+    Outcome::of(shell.args(["600", "sh", "-ec", script]).env("PATH", path).current_dir(folder))
+}
+
+fn git(folder: &Path, arguments: &[&str]) -> Outcome {
+    let outcome = Outcome::of(Command::new("git").current_dir(folder).args(arguments));
+    outcome.succeeds();
+    outcome
+}
+
+/// Makes `folder` a repository with one commit.
+fn commit_all(folder: &Path) {
+    let settings = "-c user.name=test -c user.email=test@localhost -c commit.gpgSign=false";
+    shell(folder, &format!("git init -q; git add -A; git {settings} commit -qm Start")).succeeds();
 }

@@ -1,0 +1,162 @@
+//! Compiles a package with cargo.
+//!
+//! Each package has a build folder in the cache. It begins as a copy of what cargo built for the
+//! package that `burrow new` makes, so `core` and the kernel are compiled once for all packages.
+//! Cargo still checks each of those crates, and rebuilds any that differs.
+
+use std::{
+    collections::HashSet,
+    ffi::{OsStr, OsString},
+    fs::{self, File},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::{
+    Executable, PROGRAMS, Profile, TestSuite, WITH_SYMBOLS,
+    cargo::{self, Artifact},
+    strip,
+};
+use crate::{
+    cache::{Entry, Key, Shelf},
+    new::{self, VENDORED},
+    sources::{self, TARGET_SPEC, Tree},
+    status::bail_usage,
+    toolchain::{self, Toolchain},
+};
+
+const BUILD_FOLDERS: Shelf = Shelf { name: "package", budget_mib: 2048 };
+
+/// A package that is ready for cargo.
+pub struct Package<'a> {
+    folder: &'a Path,
+    toolchain: Toolchain,
+    target_spec: PathBuf,
+}
+
+impl<'a> Package<'a> {
+    /// `tree` gives the target, unless the package has a kernel of its own.
+    pub fn open(folder: &'a Path, tree: &Tree) -> Result<Self> {
+        let own = folder.join(VENDORED).join(TARGET_SPEC);
+        let target_spec = if own.is_file() { own } else { tree.target_spec() };
+        Ok(Self { folder, toolchain: Toolchain::find()?, target_spec })
+    }
+
+    /// Builds the package's one binary. `flags` are for its own crates.
+    pub fn compile(&self, profile: Profile, flags: &[&str]) -> Result<Executable> {
+        let mut built = self.build(profile, flags, "--bins", |_| true)?;
+        if built.len() != 1 {
+            bail_usage!("the package must have one binary, and has {}", built.len());
+        }
+        Ok(built.remove(0).1)
+    }
+
+    /// Builds each target that can hold tests, and returns them in the order that cargo runs them.
+    pub fn compile_tests(&self, profile: Profile, flags: &[&str]) -> Result<Vec<TestSuite>> {
+        let mut built = self.build(profile, flags, "--tests", |artifact| artifact.profile.test)?;
+        built.sort_by_key(|(target, _)| {
+            (target.kind == ["test"], target.kind == ["bin"], target.src_path.clone())
+        });
+        let suite = |(target, executable): (cargo::Target, _)| TestSuite {
+            source: target.src_path.strip_prefix(self.folder).unwrap_or(&target.src_path).into(),
+            executable,
+        };
+        Ok(built.into_iter().map(suite).collect())
+    }
+
+    pub fn lint(&self, args: &[OsString]) -> Result<()> {
+        toolchain::run(self.cargo("clippy", self.folder)?.arg("--").args(args)).map(drop)
+    }
+
+    fn cargo(&self, subcommand: &str, folder: &Path) -> Result<Command> {
+        cargo::command(&self.toolchain, subcommand, folder, &self.target_spec)
+    }
+
+    fn build(
+        &self,
+        profile: Profile,
+        flags: &[&str],
+        selection: &str,
+        is_wanted: impl Fn(&Artifact) -> bool,
+    ) -> Result<Vec<(cargo::Target, Executable)>> {
+        // The kernel's debug information points into this, so it must stay in the cache.
+        let starter = sources::UNPACKED
+            .get(&sources::bundle_key("kernel").with("starter"), |entry| {
+                new::write(entry, "starter")
+            })?;
+        // Debug information holds absolute paths, so a package that has moved starts afresh.
+        let key = Key::default().with_path(self.folder).with_path(starter.path());
+        let key = key.with(cargo::FLAGS.concat()).with(profile.checks().concat());
+        let build_folder = BUILD_FOLDERS.get(&key, |entry| self.seed(&starter, profile, entry))?;
+        // Another build would replace the executables before they are read.
+        let turn = File::create(build_folder.path().join("turn"))?;
+        turn.lock()?;
+
+        let mut command = self.cargo("build", self.folder)?;
+        command.arg(selection).args(cargo::for_own_crates(flags));
+        let artifacts = cargo::build(command, profile, build_folder.path())?;
+        let wanted = artifacts.into_iter().filter(is_wanted);
+        wanted
+            .filter_map(|artifact| artifact.target.zip(artifact.executable))
+            .map(|(target, file)| Ok((target, self.store(&file)?)))
+            .collect()
+    }
+
+    /// Fills a new build folder with the libraries of the starter package.
+    fn seed(&self, starter: &Entry, profile: Profile, build_folder: &Path) -> Result<()> {
+        let workshop = cargo::workshop()?;
+        let shared = workshop.path.join("target");
+        eprintln!("burrow: preparing the kernel for this package");
+        let artifacts = cargo::build(self.cargo("build", starter.path())?, profile, &shared)?;
+        let libraries = artifacts.into_iter().filter(|artifact| artifact.executable.is_none());
+        let outputs: Vec<PathBuf> = libraries
+            .flat_map(|artifact| artifact.filenames.into_iter().chain(artifact.out_dir))
+            .collect();
+        let units: HashSet<_> =
+            outputs.iter().filter_map(|output| unit(output.strip_prefix(&shared).ok()?)).collect();
+
+        for file in WalkDir::new(&shared) {
+            let file = file?;
+            let path = file.path().strip_prefix(&shared)?;
+            if file.file_type().is_file() && unit(path).is_some_and(|unit| units.contains(unit)) {
+                duplicate(file.path(), &build_folder.join(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn store(&self, executable: &Path) -> Result<Executable> {
+        let contents = fs::read(executable)?;
+        let entry = PROGRAMS.get(&Key::default().with(&contents), |entry| {
+            fs::write(entry.join(WITH_SYMBOLS), &contents)?;
+            strip(&self.toolchain, entry)
+        });
+        entry.map(Executable)
+    }
+}
+
+/// Libraries and executables are large, and rustc never writes into old ones, so they are linked.
+fn duplicate(original: &Path, copy: &Path) -> Result<()> {
+    fs::create_dir_all(copy.parent().unwrap_or(copy))?;
+    let metadata = fs::metadata(original)?;
+    let is_library = original.extension().is_some_and(|end| end == "rlib" || end == "rmeta");
+    if is_library || metadata.mode() & libc::S_IXUSR != 0 {
+        return Ok(fs::hard_link(original, copy)?);
+    }
+    fs::copy(original, copy)?;
+    // Cargo rebuilds what is older than its dependencies.
+    Ok(File::open(copy)?.set_modified(metadata.modified()?)?)
+}
+
+/// The hash by which cargo tells whose a file in its build folder is, as in
+/// `deps/libNAME-HASH.rlib` or `build/NAME-HASH/out`.
+fn unit(path: &Path) -> Option<&str> {
+    let stems = path.iter().filter_map(|part| Path::new(part).file_stem().and_then(OsStr::to_str));
+    stems
+        .filter_map(|stem| Some(stem.rsplit_once('-')?.1))
+        .find(|hash| hash.len() == 16 && hash.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}

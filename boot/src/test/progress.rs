@@ -1,0 +1,139 @@
+//! Follows one boot from test to test, by the marks that [`burrow_abi::harness`] describes.
+
+use std::{
+    io::{self, Write},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use burrow_abi::harness::{BEGIN, END, FAILED};
+
+use super::report::{Report, Verdict};
+use crate::{
+    console::{Streams, Watcher},
+    launch::Finish,
+    qemu::Stop,
+};
+
+/// However short the tests' timeout is, the boot and the init functions may take this long.
+const START_UP: Duration = Duration::from_secs(60);
+
+/// A boot that is to run the tests in some rows of a report.
+pub struct Progress {
+    rows: Vec<usize>,
+    report: Arc<Mutex<Report>>,
+    timeout: Duration,
+    is_captured: bool,
+    /// How many tests have begun.
+    begun: usize,
+    last_mark: Option<u8>,
+    /// When the current test began, or else the boot.
+    since: Instant,
+    has_timed_out: bool,
+    /// What the current test has written. The first also gets what came before it.
+    output: Vec<u8>,
+}
+
+impl Progress {
+    pub fn new(
+        rows: Vec<usize>,
+        report: Arc<Mutex<Report>>,
+        timeout: Duration,
+        is_captured: bool,
+    ) -> Self {
+        Self {
+            rows,
+            report,
+            timeout,
+            is_captured,
+            begun: 0,
+            last_mark: None,
+            since: Instant::now(),
+            has_timed_out: false,
+            output: Vec::new(),
+        }
+    }
+
+    /// Judges the test that the boot ended in, and returns how many tests now have a verdict.
+    pub fn end(&mut self, finish: Finish) -> io::Result<usize> {
+        let when = match self.last_mark {
+            None => "before the test began",
+            Some(END) => "after the test returned",
+            Some(_) => "before the test returned",
+        };
+        let note = match (finish, self.last_mark) {
+            (Finish::Stopped(Stop::Quit), _) => {
+                // Ctrl-\ ends the command, so this is the last chance to show the goroutines.
+                io::stderr().write_all(&self.output)?;
+                return Ok(self.rows.len());
+            }
+            _ if self.has_timed_out => format!("timed out after {:?}, {when}", self.limit()),
+            (Finish::Status(0), Some(END)) => {
+                return self.record(self.begun - 1, Verdict::Passed).map(|()| self.begun);
+            }
+            (Finish::Status(_), Some(FAILED)) => String::new(),
+            (Finish::Status(status), _) => format!("the program exited with {status} {when}"),
+            (Finish::Died(how), _) => how,
+            (Finish::Stopped(Stop::TimedOut), _) => unreachable!("only `is_late` times a test out"),
+        };
+        let mut output = String::from_utf8_lossy(&self.output).trim_end().to_owned();
+        if !note.is_empty() {
+            output += &format!("{}note: {note}", if output.is_empty() { "" } else { "\n" });
+        }
+        // What stopped the first test from beginning would stop the others too.
+        let failed = if self.begun == 0 { 0..self.rows.len() } else { self.begun - 1..self.begun };
+        failed.clone().try_for_each(|test| self.record(test, Verdict::Failed(output.clone())))?;
+        Ok(failed.end)
+    }
+
+    fn limit(&self) -> Duration {
+        if self.begun == 0 { self.timeout.max(START_UP) } else { self.timeout }
+    }
+
+    fn note_mark(&mut self, mark: u8) -> io::Result<()> {
+        // A test that returns while it is being stopped is still the one that was late.
+        if self.has_timed_out {
+            return Ok(());
+        }
+        self.last_mark = Some(mark);
+        if mark == BEGIN {
+            if self.begun > 0 {
+                self.record(self.begun - 1, Verdict::Passed)?;
+                self.output.clear();
+            }
+            self.begun += 1;
+        }
+        self.since = Instant::now();
+        Ok(())
+    }
+
+    fn record(&self, test: usize, verdict: Verdict) -> io::Result<()> {
+        self.report.lock().expect("no holder panics").record(self.rows[test], verdict)
+    }
+}
+
+impl Watcher for Progress {
+    fn print(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let is_mark = |byte: &u8| [BEGIN, END, FAILED].contains(byte);
+        for piece in bytes.split_inclusive(is_mark) {
+            let mark = piece.last().copied().filter(is_mark);
+            let text = &piece[..piece.len() - usize::from(mark.is_some())];
+            if self.is_captured {
+                self.output.write_all(text)
+            } else {
+                Streams::Inherited.print(text)
+            }?;
+            mark.map_or(Ok(()), |mark| self.note_mark(mark))?;
+        }
+        Ok(())
+    }
+
+    fn eprint(&mut self, text: &[u8]) -> io::Result<()> {
+        if self.is_captured { self.output.write_all(text) } else { Streams::Inherited.eprint(text) }
+    }
+
+    fn is_late(&mut self) -> bool {
+        self.has_timed_out |= self.since.elapsed() >= self.limit();
+        self.has_timed_out
+    }
+}
