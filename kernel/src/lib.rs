@@ -28,7 +28,7 @@
 //! 3. `memory`: frames, the heap and stacks.
 //! 4. `machine`: the CPU and devices. All assembly and port I/O is there.
 //!
-//! `start` ties them together, and reads as the life of a program.
+//! Any layer may use `support`. `start` ties them together, and reads as the life of a program.
 //!
 //! # Principles
 //! - **A goroutine can move to another core at any instruction.** Per-core state is reached only

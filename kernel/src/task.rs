@@ -37,7 +37,7 @@ fn go_with<T: Send + 'static>(
     })
 }
 
-/// The right to a goroutine's result. Dropping it lets the goroutine run on.
+/// The right to a goroutine's result. Dropping it lets the goroutine run on, and drops the result.
 pub struct JoinHandle<T> {
     id: u64,
     shared: Arc<SpinLock<Outcome<T>>>,
