@@ -2,7 +2,7 @@
 //! it would build each for `std`.
 //!
 //! - One with `#![no_main]` is a whole program. It is run if the text after it says that it
-//!   "prints `LINE`", or "prints:" and then has a `text` block.
+//!   "prints `LINE`", or "prints:" and then has a `text` block. Its tests are run too.
 //! - Any other is the body of a function, in which `?` works. These share one guest, and are run
 //!   unless they are marked `no_run`.
 
@@ -80,7 +80,10 @@ fn whole_programs_compile_and_print_what_the_text_says() {
     let (folder, mut were_run) = (TempDir::new().unwrap(), 0);
     for Example { name, code, output, .. } in examples().filter(Example::is_whole) {
         let file = folder.path().join(name).with_extension("rs");
-        fs::write(&file, code).unwrap();
+        fs::write(&file, &code).unwrap();
+        if code.contains("#[burrow::test]") {
+            Outcome::of(burrow().arg("test").arg(&file)).succeeds().never_says(" 0 passed");
+        }
         if let Some(output) = output {
             program(file).run().succeeds().stdout_is(&output).stderr_is("");
             were_run += 1;
