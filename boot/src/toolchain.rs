@@ -89,10 +89,11 @@ impl Toolchain {
     }
 }
 
+/// The advice names both components, so that it has to be followed only once.
 fn require(component: &str, evidence: PathBuf) -> Result<()> {
     ensure!(
         evidence.exists(),
-        "Rust's {component} component is missing: run `rustup component add --toolchain {VERSION} {component}`"
+        "Rust's {component} component is missing: run `rustup component add --toolchain {VERSION} rust-src llvm-tools`"
     );
     Ok(())
 }

@@ -99,7 +99,12 @@ fn mark(byte: u8) {
     CONSOLE.lock().select(Stream::Stdout).write(&[byte]);
 }
 
-/// `rustc --test` wants a function to give its `#[test]`s to. Nothing calls it, and its type makes
-/// such a test an error where it would otherwise be skipped in silence.
+// `rustc --test` writes a `main` that would take these two from `std` and `test`. It never runs.
+
 #[doc(hidden)]
-pub fn use_burrow_test_instead(_: &[&Test]) {}
+pub fn unused_runner(_: &[&Test]) {}
+
+#[cfg_attr(target_os = "none", lang = "start")]
+fn unused_start<T>(_: fn() -> T, _: isize, _: *const *const u8, _: u8) -> isize {
+    unreachable!("the bootloader enters at `_start`")
+}

@@ -38,7 +38,7 @@
 //! - **The common case pays for nothing else.** Hand-off, resizing and the scavenger add no
 //!   locked instruction to a switch.
 #![no_std]
-#![cfg_attr(target_os = "none", feature(alloc_error_handler))]
+#![cfg_attr(target_os = "none", feature(alloc_error_handler, lang_items), allow(internal_features))]
 #![cfg_attr(not(target_os = "none"), allow(dead_code))]
 #![feature(link_arg_attribute, never_type, panic_can_unwind, rust_cold_cc)]
 
@@ -81,7 +81,7 @@ pub use task::{Builder, JoinHandle, SpawnError, go};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::chan::select::{Case, Operation, Patience, select};
-    pub use crate::harness::{Test, use_burrow_test_instead};
+    pub use crate::harness::{Test, unused_runner};
     pub use crate::init::Init;
     pub use crate::io::print::{eprint, print};
     pub use crate::panic::Deferred;

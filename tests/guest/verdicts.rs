@@ -2,6 +2,7 @@
 #![no_std]
 #![no_main]
 #![forbid(unsafe_code)]
+#![deny(unused)]
 
 #[burrow::main]
 fn main() {

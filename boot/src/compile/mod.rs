@@ -29,16 +29,13 @@ const WITH_SYMBOLS: &str = "program.elf";
 const STRIPPED: &str = "stripped.elf";
 
 /// Makes a crate's `#[burrow::test]` functions into a program.
-const FOR_TESTS: [&str; 6] = [
+const FOR_TESTS: [&str; 4] = [
     // As under `cargo test`. The kernel stays as `--checked` says, so no second one is built.
     "-Cdebug-assertions",
     "-Coverflow-checks",
     // These stand in for the `test` crate, which needs `std`.
     "-Zcrate-attr=feature(custom_test_frameworks)",
-    "-Zcrate-attr=test_runner(::burrow::__private::use_burrow_test_instead)",
-    // A program says so itself, and a library does not.
-    "-Zcrate-attr=no_main",
-    "-Aunused-attributes",
+    "-Zcrate-attr=test_runner(::burrow::__private::unused_runner)",
 ];
 
 /// How to compile. Both ways optimise.

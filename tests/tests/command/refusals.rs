@@ -64,3 +64,20 @@ fn no_qemu() {
         .stderr_has("install QEMU")
         .check(outcome.stderr.lines().count() == 1, "one line");
 }
+
+#[test]
+fn no_rust_or_no_rust_src() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let build = || {
+        let mut build = burrow();
+        build.args(["build", "tour", "-o", "disk.img"]).current_dir(&folder);
+        Outcome::of(build.env("PATH", folder.path()).env("BURROW_CACHE", "cache"))
+    };
+    build().has_status(125).stderr_has("run `rustup toolchain install 1.95.0 -c rust-src");
+
+    // This is the real rustc, but for a sysroot that is empty.
+    let script = r#"printf '#!/bin/sh\nexec %s --sysroot=. "$@"\n' "$(rustc --print sysroot)/bin/rustc" >rustc
+        chmod +x rustc"#;
+    crate::shell(folder.path(), script).succeeds();
+    build().has_status(125).stderr_has("run `rustup component add --toolchain 1.95.0 rust-src");
+}
