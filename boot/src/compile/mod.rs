@@ -29,10 +29,12 @@ const WITH_SYMBOLS: &str = "program.elf";
 const STRIPPED: &str = "stripped.elf";
 
 /// Makes a crate's `#[burrow::test]` functions into a program.
-const FOR_TESTS: [&str; 4] = [
+const FOR_TESTS: [&str; 5] = [
     // As under `cargo test`. The kernel stays as `--checked` says, so no second one is built.
     "-Cdebug-assertions",
     "-Coverflow-checks",
+    // Tests are edited often, and this compiles them on every core.
+    "-Ccodegen-units=16",
     // These stand in for the `test` crate, which needs `std`.
     "-Zcrate-attr=feature(custom_test_frameworks)",
     "-Zcrate-attr=test_runner(::burrow::__private::unused_runner)",
@@ -108,12 +110,7 @@ impl Program {
 
     /// Builds the program, unless the cache has it.
     pub fn compile(&self, profile: Profile) -> Result<Executable> {
-        let flags: &[&str] = match profile {
-            _ if self.is_optimised => &[],
-            // Without the second flag, the first would switch the checks on.
-            Profile::Fast => &["-Copt-level=0", "-Cdebug-assertions=off"],
-            Profile::Checked => &["-Copt-level=0"],
-        };
+        let flags = self.flags(profile);
         let executable = match &self.source {
             Source::File(path) => file::compile(path, &self.tree, profile, flags),
             Source::Package(folder) => Package::open(folder, &self.tree)?.compile(profile, flags),
@@ -124,7 +121,7 @@ impl Program {
     /// Builds the program's tests, unless the cache has them.
     pub fn compile_tests(&self, profile: Profile) -> Result<Vec<TestSuite>> {
         let main = format!("-Clink-arg=--defsym=__burrow_main={}", harness::MAIN_SYMBOL);
-        let mut flags = [&FOR_TESTS[..], &[&main]].concat();
+        let mut flags = [self.flags(profile), &FOR_TESTS, &[&main]].concat();
         let suites = match &self.source {
             Source::File(path) => {
                 flags.push("--test");
@@ -136,6 +133,16 @@ impl Program {
             }
         };
         suites.with_context(|| format!("cannot build the tests of {}", self.name))
+    }
+
+    /// What rustc is told for the program's own crates. A later flag overrides an earlier one.
+    fn flags(&self, profile: Profile) -> &'static [&'static str] {
+        match profile {
+            _ if self.is_optimised => &[],
+            // Without the second flag, the first would switch the checks on.
+            Profile::Fast => &["-Copt-level=0", "-Cdebug-assertions=off"],
+            Profile::Checked => &["-Copt-level=0"],
+        }
     }
 }
 

@@ -45,7 +45,8 @@ pub fn run(options: &Options) -> Result<u8> {
         checked: options.checked,
         ..ImageOptions::default()
     };
-    let program = Program::find(&image.program)?;
+    let mut program = Program::find(&image.program)?;
+    program.is_optimised = options.release;
     let runner = Runner {
         options,
         record: record::hosted(&program.name, &image, options.seed)?,

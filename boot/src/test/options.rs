@@ -66,6 +66,9 @@ pub struct Options {
     /// Set an environment variable in the guests (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_variable)]
     pub env: Vec<String>,
+    /// Optimise the tests and the code that they test
+    #[arg(long)]
+    pub release: bool,
     /// Give the kernel and the libraries the debug assertions and overflow checks that tests have
     #[arg(long)]
     pub checked: bool,

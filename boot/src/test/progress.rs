@@ -76,7 +76,7 @@ impl Progress {
             (Finish::Died(how), _) => how,
             (Finish::Stopped(Stop::TimedOut), _) => unreachable!("only `is_late` times a test out"),
         };
-        let mut output = String::from_utf8_lossy(&self.output).trim_end().to_owned();
+        let mut output = self.text();
         if !note.is_empty() {
             output += &format!("{}note: {note}", if output.is_empty() { "" } else { "\n" });
         }
@@ -84,6 +84,14 @@ impl Progress {
         let failed = if self.begun == 0 { 0..self.rows.len() } else { self.begun - 1..self.begun };
         failed.clone().try_for_each(|test| self.record(test, Verdict::Failed(output.clone())))?;
         Ok(failed.end)
+    }
+
+    /// The output, without the backtrace of goroutine 1 once that only waits for a test.
+    fn text(&self) -> String {
+        let output = String::from_utf8_lossy(&self.output);
+        let is_harness = |part: &str| self.begun > 0 && part.starts_with("goroutine 1 [");
+        let parts = output.trim_end().split("\n\n").filter(|part| !is_harness(part));
+        parts.collect::<Vec<_>>().join("\n\n")
     }
 
     fn limit(&self) -> Duration {

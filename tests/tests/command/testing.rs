@@ -21,8 +21,13 @@ fn failure<'a>(outcome: &'a Outcome, name: &str) -> &'a str {
 #[test]
 fn each_test_gets_its_own_verdict_and_reason() {
     let outcome = verdicts("--cpus 2");
-    outcome.has_status(1).never_says("this is main").never_says("cores").stdout_has(
-        "\nrunning 18 tests\n\
+    outcome
+        .has_status(1)
+        .never_says("this is main")
+        .never_says("cores")
+        .never_says("goroutine 1 [")
+        .stdout_has(
+            "\nrunning 18 tests\n\
          test fails::assertion ... FAILED\n\
          test fails::deadlock ... FAILED\n\
          test fails::exit ... FAILED\n\
@@ -42,7 +47,7 @@ fn each_test_gets_its_own_verdict_and_reason() {
          test slow::hangs ... ignored, it never ends\n\
          test slow::needs_virtual_time ... ignored\n\
          \nfailures:\n\n---- ",
-    );
+        );
     outcome.stdout_has(
         "    fails::wrong_panic\n\ntest result: FAILED. \
          7 passed; 9 failed; 2 ignored; 0 measured; 0 filtered out; finished in ",
@@ -52,6 +57,7 @@ fn each_test_gets_its_own_verdict_and_reason() {
         ("assertion", "left: 2\n right: 3"),
         ("assertion", "main::fails::assertion(...)\n\ttests/guest/verdicts.rs:"),
         ("deadlock", "deadlock!"),
+        ("deadlock", "main::fails::deadlock(...)"),
         ("exit", "the program exited with 0 before the test returned"),
         ("goexit", "the test called goexit"),
         ("no_panic", "did not panic as expected"),
@@ -95,7 +101,7 @@ fn filters_select_as_in_cargo() {
 
 #[test]
 fn options_reach_the_guest_and_output_can_be_shown() {
-    verdicts("prints --cpus 3 --env WORD=a,b -- --nocapture")
+    verdicts("prints --release --cpus 3 --env WORD=a,b -- --nocapture")
         .succeeds()
         .stdout_has("running 1 test\nSome(\"a,b\") on 3 cores\ntest passes::prints ... ok\n");
 }
