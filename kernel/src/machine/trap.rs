@@ -5,54 +5,15 @@
 //! as if the goroutine had. So preemption is an ordinary switch. Go: `asyncPreempt`.
 
 use super::context::Frame;
-use super::cpu::{self, Interrupt};
-use super::{Pinned, apic, crash, hooks};
+use super::{Pinned, apic, cpu, crash, hooks};
 use x86_64::instructions::interrupts;
 use x86_64::registers::control::Cr2;
-use x86_64::registers::mxcsr::MxCsr;
 use x86_64::structures::idt::{ExceptionVector, PageFaultErrorCode};
 
+mod stubs;
+pub(super) use stubs::{exception_stub, interrupt_stub, spurious_stub};
+
 pub(super) const EXCEPTIONS: u8 = 32;
-const STUB_SIZE: usize = 16;
-/// Every exception masked, and rounding to nearest.
-static DEFAULT_MXCSR: MxCsr = MxCsr::from_bits_retain(0x1f80);
-
-core::arch::global_asm!(
-    include_str!("trap.s"),
-    PINS = const cpu::PINS,
-    PENDING = const cpu::PENDING,
-    PIN_COUNT_MASK = const !cpu::NOTHING_PENDING,
-    INTERRUPTS = const Interrupt::COUNT,
-    EXCEPTIONS = const EXCEPTIONS,
-    STUB_SIZE = const STUB_SIZE,
-    END_OF_INTERRUPT = const apic::END_OF_INTERRUPT_ADDRESS,
-    // The x87 and SSE area, the xsave header, and the upper halves of the AVX registers.
-    VECTOR_STATE_SIZE = const 512 + 64 + 256,
-    // The vectors for which the CPU pushes an error code: 8, 10 to 14, 17, 21, 29 and 30.
-    HAS_ERROR_CODE = const 0x6022_7d00_u32,
-    HAS_AVX = sym super::entry::HAS_AVX,
-    DEFAULT_MXCSR = sym DEFAULT_MXCSR,
-    interrupted = sym interrupted,
-    exception = sym exception,
-);
-
-unsafe extern "C" {
-    static burrow_interrupt_stubs: u8;
-    static burrow_exception_stubs: u8;
-    static burrow_spurious_stub: u8;
-}
-
-pub(super) fn interrupt_stub(number: u8) -> usize {
-    &raw const burrow_interrupt_stubs as usize + usize::from(number) * STUB_SIZE
-}
-
-pub(super) fn exception_stub(vector: u8) -> usize {
-    &raw const burrow_exception_stubs as usize + usize::from(vector) * STUB_SIZE
-}
-
-pub(super) fn spurious_stub() -> usize {
-    &raw const burrow_spurious_stub as usize
-}
 
 /// Returns with interrupts off and none pending, so the stub may unpin without looking.
 extern "C" fn interrupted() {

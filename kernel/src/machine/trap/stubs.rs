@@ -1,5 +1,19 @@
-// The code that the CPU enters on an interrupt or an exception. See trap.rs.
+//! The code that the CPU enters on an interrupt or an exception.
+//!
+//! It is not in a file of its own for `include_str!`, since rustc fails to checksum such a file in
+//! a folder whose name has a space.
 
+use super::{EXCEPTIONS, exception, interrupted};
+use crate::machine::cpu::{self, Interrupt};
+use crate::machine::{apic, entry};
+use x86_64::registers::mxcsr::MxCsr;
+
+const STUB_SIZE: usize = 16;
+/// Every exception masked, and rounding to nearest.
+static DEFAULT_MXCSR: MxCsr = MxCsr::from_bits_retain(0x1f80);
+
+core::arch::global_asm!(
+    r#"
 // Calls \function with every register that a call may clobber saved around it.
 // The function gets the frame pointer as its argument.
 .macro call_preserving function
@@ -103,3 +117,38 @@ burrow_exception_stubs:
     pop rbp
     add rsp, 16
     iretq
+"#,
+    PINS = const cpu::PINS,
+    PENDING = const cpu::PENDING,
+    PIN_COUNT_MASK = const !cpu::NOTHING_PENDING,
+    INTERRUPTS = const Interrupt::COUNT,
+    EXCEPTIONS = const EXCEPTIONS,
+    STUB_SIZE = const STUB_SIZE,
+    END_OF_INTERRUPT = const apic::END_OF_INTERRUPT_ADDRESS,
+    // The x87 and SSE area, the xsave header, and the upper halves of the AVX registers.
+    VECTOR_STATE_SIZE = const 512 + 64 + 256,
+    // The vectors for which the CPU pushes an error code: 8, 10 to 14, 17, 21, 29 and 30.
+    HAS_ERROR_CODE = const 0x6022_7d00_u32,
+    HAS_AVX = sym entry::HAS_AVX,
+    DEFAULT_MXCSR = sym DEFAULT_MXCSR,
+    interrupted = sym interrupted,
+    exception = sym exception,
+);
+
+unsafe extern "C" {
+    static burrow_interrupt_stubs: u8;
+    static burrow_exception_stubs: u8;
+    static burrow_spurious_stub: u8;
+}
+
+pub fn interrupt_stub(number: u8) -> usize {
+    &raw const burrow_interrupt_stubs as usize + usize::from(number) * STUB_SIZE
+}
+
+pub fn exception_stub(vector: u8) -> usize {
+    &raw const burrow_exception_stubs as usize + usize::from(vector) * STUB_SIZE
+}
+
+pub fn spurious_stub() -> usize {
+    &raw const burrow_spurious_stub as usize
+}
