@@ -65,7 +65,6 @@ fn __burrow_test_main() -> i32 {
         if !settles(is_fresh) {
             break;
         }
-        unwind::yield_to_doom();
     }
     mark(END);
     0
