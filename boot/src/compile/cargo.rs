@@ -1,8 +1,10 @@
 //! Runs cargo for the guest's target.
 
 use std::{
+    fs::{self, File},
+    os::fd::AsRawFd,
     path::{Path, PathBuf},
-    process::Command,
+    process::{self, Command},
 };
 
 use anyhow::Result;
@@ -84,9 +86,23 @@ pub fn build(mut cargo: Command, profile: Profile, build_folder: &Path) -> Resul
     cargo.args(
         profile.checks().iter().map(|check| format!("--config=profile.release.{check}=true")),
     );
+    // Cargo's checksums miss a path with a space, and it would rebuild every crate that has a
+    // generated file. So it gets another name for such a folder.
+    fs::create_dir_all(build_folder)?;
+    let folder = File::open(build_folder)?;
+    let alias = PathBuf::from(format!("/proc/{}/fd/{}", process::id(), folder.as_raw_fd()));
+    let name = if build_folder.to_string_lossy().contains(' ') { &alias } else { build_folder };
     // The variable overrides a `build-dir` in the user's settings.
-    cargo.arg("--target-dir").arg(build_folder).env("CARGO_BUILD_BUILD_DIR", build_folder);
+    cargo.arg("--target-dir").arg(name).env("CARGO_BUILD_BUILD_DIR", name);
     let messages = toolchain::run(cargo.arg("--message-format=json-render-diagnostics"))?;
     let lines = messages.split(|&byte| byte == b'\n');
-    Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect())
+    let mut artifacts: Vec<Artifact> =
+        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    for Artifact { filenames, executable, out_dir, .. } in &mut artifacts {
+        for path in filenames.iter_mut().chain(executable).chain(out_dir) {
+            // Joining leaves any other absolute path as it is.
+            *path = build_folder.join(path.strip_prefix(name).unwrap_or(path));
+        }
+    }
+    Ok(artifacts)
 }

@@ -1,28 +1,39 @@
 //! Compiles a single-file program with one call of rustc.
 
-use std::{env, ffi::OsString, fs, io::IsTerminal, path::Path, process::Command};
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    io::IsTerminal,
+    os::unix::fs::MetadataExt,
+    path::Path,
+    process::Command,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::{Executable, PROGRAMS, Profile, WITH_SYMBOLS, runtime::Runtime, strip};
 use crate::{
+    cache::Key,
     sources::Tree,
     toolchain::{self, Toolchain},
 };
 
-const FLAGS: [&str; 6] = [
+const FLAGS: [&str; 5] = [
     "--edition=2024",
     // As in Go's backtraces, the program's functions are in `main`.
     "--crate-name=main",
     "-Copt-level=3",
     "-Ccodegen-units=1",
     "-Cdebuginfo=2",
-    "-Zchecksum-hash-algorithm=blake3",
 ];
 
-/// Rustc's list of what it read, with checksums.
+/// Rustc's list of the files and variables that it read.
 const INPUTS: &str = "main.d";
+/// A hash of them. Rustc's own checksums leave out included files with a space in their path.
+const INPUTS_HASH: &str = "main.hash";
 
 pub fn compile(
     path: &Path,
@@ -49,7 +60,7 @@ pub fn compile(
             built = true;
             build(path, overrides, &runtime, entry)
         })?;
-        if built || is_unchanged(&fs::read_to_string(entry.path().join(INPUTS))?) {
+        if built || is_unchanged(entry.path()) {
             return Ok(Executable(entry));
         }
         variant += 1;
@@ -69,10 +80,14 @@ fn build(path: &Path, overrides: &[&str], runtime: &Runtime, entry: &Path) -> Re
         eprintln!("burrow: compiling {}", path.display());
     }
     let toolchain = Toolchain::find()?;
+    let started = SystemTime::now();
     // Output files go by rustc's own names, as `--emit` would split a path at its commas.
     toolchain::run(
         command(&toolchain, "rustc", path, overrides, runtime, entry)?.arg("--emit=link,dep-info"),
     )?;
+    if let Some(hash) = hash_inputs(entry, started) {
+        fs::write(entry.join(INPUTS_HASH), hash)?;
+    }
     fs::rename(entry.join("main"), entry.join(WITH_SYMBOLS))?;
     strip(&toolchain, entry)
 }
@@ -94,22 +109,26 @@ fn command(
     Ok(rustc)
 }
 
-/// Whether every file and variable in rustc's dep-info is as it was then.
-fn is_unchanged(dep_info: &str) -> bool {
-    dep_info.lines().all(|line| {
-        if let Some(file) = line.strip_prefix("# checksum:blake3=") {
-            let [checksum, _length, path] = file.splitn(3, ' ').collect::<Vec<_>>()[..] else {
-                return false;
-            };
-            let contents = fs::read(path.replace("\\ ", " "));
-            contents.is_ok_and(|contents| blake3::hash(&contents).to_hex().as_str() == checksum)
-        } else if let Some(variable) = line.strip_prefix("# env-dep:") {
-            match variable.split_once('=') {
-                Some((name, value)) => env::var(name).is_ok_and(|now| now == value),
-                None => env::var_os(variable).is_none(),
+fn is_unchanged(entry: &Path) -> bool {
+    let then = fs::read_to_string(entry.join(INPUTS_HASH));
+    then.is_ok_and(|then| hash_inputs(entry, SystemTime::now()) == Some(then))
+}
+
+/// A hash of what rustc read for `entry`, as it was at `moment`, unless a file has changed since.
+fn hash_inputs(entry: &Path, moment: SystemTime) -> Option<String> {
+    let mut key = Key::default();
+    for line in fs::read_to_string(entry.join(INPUTS)).ok()?.lines() {
+        if let Some(variable) = line.strip_prefix("# env-dep:") {
+            key = key.with(format!("{:?}", env::var_os(variable.split('=').next()?)));
+        } else if let Some(path) = line.strip_suffix(':') {
+            let path = path.replace("\\ ", " ");
+            key = key.with(fs::read(&path).ok()?);
+            // Unlike the time of modification, this one cannot be set.
+            let file = fs::metadata(&path).ok()?;
+            if UNIX_EPOCH + Duration::new(file.ctime() as u64, file.ctime_nsec() as u32) > moment {
+                return None;
             }
-        } else {
-            true
         }
-    })
+    }
+    Some(key.name())
 }

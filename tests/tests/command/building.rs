@@ -12,14 +12,17 @@ fn a_file_anywhere_is_rebuilt_only_when_its_sources_change() {
     let main = folder.path().join("my program,1.rs");
     let body = r#"let unused: Option<(httparse::Error, embedded_io::ErrorKind)>; burrow::print!("{}", word::WORD);"#;
     fs::write(&main, (source(body) + "mod word;\n").replace('\n', "\r\n")).unwrap();
+    let module = r#"pub const WORD: &str = include_str!("word.txt");"#;
+    fs::write(folder.path().join("word.rs"), module).unwrap();
     let run_with = |word: &str| {
-        fs::write(folder.path().join("word.rs"), format!("pub const WORD: &str = {word:?};"))
-            .unwrap();
+        fs::write(folder.path().join("word.txt"), word).unwrap();
         let outcome = Outcome::of(burrow().arg("run").arg(&main).arg("--timeout=120"));
         // The warning shows that the compiler ran.
-        outcome.succeeds().stdout_is(word).stderr.contains("unused variable")
+        outcome.succeeds().stdout_is(word).never_says("ERROR").stderr.contains("unused variable")
     };
     assert_eq!(["old", "old", "new"].map(run_with), [true, false, true]);
+    fs::write(folder.path().join("word.rs"), format!("\u{feff}{module}\r\n")).unwrap();
+    assert_eq!(["new", "new"].map(run_with), [true, false]);
 }
 
 #[test]
