@@ -15,7 +15,7 @@ pub fn standalone(name: &str, options: &ImageOptions) -> Result<String> {
     encode(name, options, &[], &[])
 }
 
-/// The record for `burrow run`.
+/// The record for `burrow run` and `burrow test`.
 pub fn hosted(name: &str, options: &ImageOptions, seed: Option<u64>) -> Result<String> {
     let inherited: Vec<_> = INHERITED
         .iter()
@@ -28,10 +28,8 @@ pub fn hosted(name: &str, options: &ImageOptions, seed: Option<u64>) -> Result<S
 
 /// Like [`hosted`], with nothing from the host's environment. `args` begin with the program's name.
 pub fn isolated(args: &[&str], variables: &[String], seed: u64) -> String {
-    let settings = [Entry::Hosted, Entry::Seed(seed)].into_iter();
-    let texts =
-        args.iter().copied().map(Entry::Arg).chain(variables.iter().map(|text| Entry::Env(text)));
-    settings.chain(texts).map(|entry| entry.to_string()).collect()
+    let variables = variables.iter().map(String::as_str);
+    write([Entry::Hosted, Entry::Seed(seed)], args.iter().copied(), variables)
 }
 
 fn encode(
@@ -49,12 +47,15 @@ fn encode(
         bail_usage!("the arguments and environment take {size} bytes; the limit is {MAX_BYTES}");
     }
 
-    Ok(settings
-        .iter()
-        .copied()
-        .chain(options.verbose.then_some(Entry::Verbose))
-        .chain(args.map(Entry::Arg))
-        .chain(variables.map(Entry::Env))
-        .map(|entry| entry.to_string())
-        .collect())
+    let verbose = options.verbose.then_some(Entry::Verbose);
+    Ok(write(settings.iter().copied().chain(verbose), args, variables))
+}
+
+fn write<'a>(
+    settings: impl IntoIterator<Item = Entry<'a>>,
+    args: impl Iterator<Item = &'a str>,
+    variables: impl Iterator<Item = &'a str>,
+) -> String {
+    let entries = settings.into_iter().chain(args.map(Entry::Arg)).chain(variables.map(Entry::Env));
+    entries.map(|entry| entry.to_string()).collect()
 }

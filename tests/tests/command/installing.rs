@@ -45,7 +45,14 @@ fn works_alone(folder: &Path) {
     installed(folder, &["run", "missing"]).has_status(2).stderr_has("tour");
 }
 
+/// They take turns in the build folder, so as separate tests they would only hold up others.
 #[test]
+fn the_command_installs_from_every_source() {
+    from_a_git_url();
+    from_a_crate();
+    from_a_clone_whose_files_come_and_change();
+}
+
 fn from_a_git_url() {
     let folder = awkward_folder();
     let clone = folder.path().join("clone");
@@ -58,7 +65,6 @@ fn from_a_git_url() {
     installed(folder.path(), &["run", "hello/src/main.rs", "--timeout=120"]).stdout_is(HELLO);
 }
 
-#[test]
 fn from_a_crate() {
     let folder = awkward_folder();
     let name = concat!("burrow-cli-", env!("CARGO_PKG_VERSION"));
@@ -73,7 +79,6 @@ fn from_a_crate() {
     works_alone(folder.path());
 }
 
-#[test]
 fn from_a_clone_whose_files_come_and_change() {
     let folder = awkward_folder();
     copy_checkout(folder.path());
