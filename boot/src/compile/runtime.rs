@@ -20,6 +20,13 @@ const EXTRA_CRATES: [(&str, &str); 2] = [
     ("httparse", r#"{ version = "=1.10.1", default-features = false }"#),
 ];
 
+/// Whoever checks a kernel is often changing it. With these, a small edit compiles in a tenth of the
+/// time, to code that is a little slower.
+const INCREMENTAL: [&str; 2] = [
+    "--config=profile.release.package.burrow.incremental=true",
+    "--config=profile.release.package.burrow.codegen-units=256",
+];
+
 const RUNTIMES: Shelf = Shelf { name: "kernel", budget_mib: 1024 };
 const TARGET_SPEC: &str = "x86_64-burrow.json";
 
@@ -79,7 +86,12 @@ impl Runtime {
 
 fn key(tree: &Tree, profile: Profile) -> Result<Key> {
     let key = sources::folder_key(&tree.kernel())?.with(toolchain::VERSION);
-    Ok(key.with(manifest(tree)?).with(cargo::FLAGS.concat()).with(profile.checks().concat()))
+    let flags = [&cargo::FLAGS, profile.checks(), extra_flags(profile)].concat();
+    Ok(key.with(manifest(tree)?).with(flags.concat()))
+}
+
+fn extra_flags(profile: Profile) -> &'static [&'static str] {
+    if profile == Profile::Checked { &INCREMENTAL } else { &[] }
 }
 
 /// A package that does nothing but depend on the libraries.
@@ -105,7 +117,8 @@ fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<
     fs::copy(tree.target_spec(), entry.join(TARGET_SPEC))?;
 
     eprintln!("burrow: building the kernel in {}", tree.kernel().display());
-    let command = cargo::command(&toolchain, "build", package, &tree.target_spec())?;
+    let mut command = cargo::command(&toolchain, "build", package, &tree.target_spec())?;
+    command.args(extra_flags(profile));
     for artifact in cargo::build(command, profile, &package.join("target"))? {
         let cargo::Artifact { target: Some(target), filenames, .. } = artifact else { continue };
         let is_macro = target.kind == ["proc-macro"];
