@@ -37,8 +37,10 @@ impl Toolchain {
 
     fn ask(variables: &[(&str, &str)]) -> Option<Self> {
         let rustc = |argument| {
+            let mut rustc = Command::new("rustc");
+            // A toolchain file in the current folder, which may be a student's, can name any program.
             let output =
-                Command::new("rustc").arg(argument).envs(variables.iter().copied()).output();
+                rustc.current_dir("/").arg(argument).envs(variables.iter().copied()).output();
             String::from_utf8(output.ok()?.stdout).ok()
         };
         let version = rustc("-vV")?;

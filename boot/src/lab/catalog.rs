@@ -54,6 +54,46 @@ pub struct Test {
     pub env: Vec<String>,
 }
 
+/// All that is read from a student's copy of the manifest.
+#[derive(Deserialize)]
+pub struct Started {
+    name: String,
+    started_from: Option<String>,
+}
+
+impl Started {
+    /// The line that `lab start` adds to the manifest.
+    pub fn stamp() -> String {
+        format!("started_from = \"{}\"\n", shipped_kernel())
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(MANIFEST);
+        match fs::read(&path)
+            .map_err(anyhow::Error::from)
+            .and_then(|text| Ok(toml::from_slice(&text)?))
+        {
+            Ok(started) => Ok(started),
+            Err(error) => bail_usage!(
+                "cannot tell the lab from {}, so name it with --lab: {error}",
+                path.display()
+            ),
+        }
+    }
+
+    pub fn lab(&self) -> Result<Lab> {
+        Lab::find(&self.name)
+    }
+
+    pub fn is_from_another_kernel(&self) -> bool {
+        self.started_from.as_ref().is_some_and(|kernel| *kernel != shipped_kernel())
+    }
+}
+
+fn shipped_kernel() -> String {
+    sources::bundle_key("kernel").name()
+}
+
 impl Lab {
     pub fn all() -> Result<Vec<Self>> {
         let mut labs = Vec::<Self>::new();
@@ -77,23 +117,6 @@ impl Lab {
             bail_usage!("there is no lab {wanted:?} (labs: {})", names.join(", "));
         };
         Ok(labs.swap_remove(index))
-    }
-
-    /// The lab that `folder` was started as. Nothing but the name is read from there.
-    pub fn started_in(folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Named {
-            name: String,
-        }
-        let path = folder.join(MANIFEST);
-        let read = || anyhow::Ok(toml::from_slice::<Named>(&fs::read(&path)?)?);
-        match read() {
-            Ok(Named { name }) => Self::find(&name),
-            Err(error) => bail_usage!(
-                "cannot tell the lab from {}, so name it with --lab: {error}",
-                path.display()
-            ),
-        }
     }
 
     /// Writes the handout, the tests and the rest of the lab's own files into `folder`.

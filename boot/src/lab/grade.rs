@@ -12,7 +12,7 @@ use signal_hook::consts::SIGQUIT;
 
 use super::{
     GradeOptions,
-    catalog::{Lab, TESTS, Test},
+    catalog::{Lab, Started, TESTS, Test},
     report::{Failure, Mark, Report},
     submission::{BuildErrors, SOURCE, Submission},
 };
@@ -24,13 +24,16 @@ use crate::{
     status::{self, Signalled, bail_usage},
 };
 
+const OTHER_VERSION: &str = "This lab was started by another version of burrow. If the errors are \
+    not in your own code, grade it with that version, or start it again and copy your functions over.\n";
+
 /// Returns the status to exit with.
 pub fn grade(options: &GradeOptions) -> Result<u8> {
     let folder = &options.dir;
     if !folder.is_dir() {
         bail_usage!("{}: no such folder", folder.display());
     }
-    let lab = options.lab.as_deref().map_or_else(|| Lab::started_in(folder), Lab::find)?;
+    let lab = options.lab.as_deref().map_or_else(|| Started::read(folder)?.lab(), Lab::find)?;
     // From here on, no earlier results are left to be taken for these.
     let results = options.gradescope.as_deref().map(create).transpose()?;
     qemu::program()?;
@@ -50,6 +53,9 @@ pub fn grade(options: &GradeOptions) -> Result<u8> {
         )?,
         Err(BuildErrors(errors)) => {
             report.note(&errors)?;
+            if Started::read(folder).is_ok_and(|started| started.is_from_another_kernel()) {
+                report.note(OTHER_VERSION)?;
+            }
             for test in &lab.tests {
                 let failure = Some(Failure::without_a_run("the kernel does not build"));
                 report.add(Mark { test, failure })?;

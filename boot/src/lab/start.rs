@@ -1,12 +1,12 @@
 //! `burrow lab start`: derives a student's kernel from the shipped one.
 
-use std::{fs, io::Write, ops::Range, path::Path};
+use std::{fs, ops::Range, path::Path};
 
 use anyhow::{Context, Result, bail};
 use syn::{Block, ImplItem, Item, Type, spanned::Spanned};
 
-use super::catalog::{Blank, Lab};
-use crate::{scaffold, shell, sources};
+use super::catalog::{Blank, Lab, MANIFEST, Started};
+use crate::{new, scaffold, shell, sources};
 
 const HANDOUT: &str = "README.md";
 /// The end of every handout.
@@ -17,10 +17,12 @@ const ALLOW_UNUSED: &str = "// Some code is unused until the lab's functions are
 pub fn start(lab: &Lab, folder: &Path) -> Result<()> {
     scaffold::create(folder, |stage| {
         lab.unpack(stage)?;
-        write!(fs::File::options().append(true).open(stage.join(HANDOUT))?, "\n{HOW_TO_WORK}")?;
+        edit(&stage.join(HANDOUT), |text| Ok(text + "\n" + HOW_TO_WORK))?;
+        edit(&stage.join(MANIFEST), |text| Ok(Started::stamp() + &text))?;
         sources::unpack("examples", &stage.join("examples"))?;
         sources::unpack("kernel", &stage.join("kernel"))?;
-        scaffold::write(stage, ".gitignore", "target/\n")?;
+        sources::unpack("licences", stage)?;
+        new::write_tool_settings(stage)?;
 
         let source = stage.join("kernel/src");
         for blank in &lab.blanks {

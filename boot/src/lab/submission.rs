@@ -59,7 +59,9 @@ impl Submission {
         let root = &workshop.path;
         let paths = Paths { workshop: root.clone(), student: folder.to_owned() };
 
-        lay_out_shipped(lab, root)?;
+        fs::remove_dir_all(root)?;
+        lab.unpack(root)?;
+        sources::unpack("kernel", &root.join("kernel"))?;
         fs::remove_dir_all(root.join(SOURCE))?;
         copy(&folder.join(SOURCE), &root.join(SOURCE))?;
         let receipt = format!("passed {}", sources::folder_key(&root.join(SOURCE))?.name());
@@ -74,20 +76,15 @@ impl Submission {
             let executable = Program::find(&root.join(TESTS))?.compile(PROFILE)?;
             return Ok(Ok(Self { executable, receipt, paths }));
         }
-
-        // A machine that can build no kernel at all must not cost a student any points.
-        lay_out_shipped(lab, root)?;
-        if let (false, messages) = compile(root)? {
-            bail!("the shipped kernel does not build here either:\n{}", messages.trim_end());
+        // Without rustc's count of errors in the source, it is this machine that has failed.
+        if !messages.contains(" previous error") {
+            bail!(
+                "the compiler does not work here, so there is no grade:\n{}",
+                messages.trim_end()
+            );
         }
         Ok(Err(BuildErrors(messages)))
     }
-}
-
-fn lay_out_shipped(lab: &Lab, root: &Path) -> Result<()> {
-    fs::remove_dir_all(root)?;
-    sources::unpack("kernel", &root.join("kernel"))?;
-    lab.unpack(root)
 }
 
 /// Copies files that can be read. A submission may hold links to nowhere, as editors leave.

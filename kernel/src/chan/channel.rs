@@ -315,6 +315,7 @@ fn wait_on_nil(direction: Direction, patience: Patience) -> bool {
         WaitReason::ChanReceiveNil
     };
     if let Some(deadline) = patience.deadline() {
+        // Nobody needs the waker, but making one lets the timer claim this goroutine.
         let _ = park::Waker::contested();
         super::select::park(Pinned::new(), reason, deadline);
     }

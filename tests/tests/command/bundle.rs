@@ -16,7 +16,7 @@ fn the_package_holds_every_source_file() {
         "--allow-dirty",
     ]));
     let mut git = Command::new("git");
-    git.current_dir(root()).args(["ls-files", "kernel", "examples", "bench", "boot/image"]);
+    git.current_dir(root()).args(["ls-files", "kernel", "labs", "examples", "bench", "boot/image"]);
     let files = Outcome::of(&mut git);
     for file in files.succeeds().stdout.lines() {
         let suffix = if file.contains("Cargo.") { ".in" } else { "" };

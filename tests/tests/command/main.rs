@@ -5,6 +5,7 @@ mod building;
 mod bundle;
 mod endings;
 mod installing;
+mod labs;
 mod packages;
 mod refusals;
 mod running;
