@@ -114,15 +114,16 @@ fn select_and_timers_work() {
     let waited = timed(|| _ = after(ms(3)).recv().expect("a timer's channel gives a value"));
     assert!((ms(3)..ms(4)).contains(&waited), "a timer of 3 ms took {waited:?}");
 
-    let is_ready = || {
+    let (always_ready, _open) = chan::bounded(100);
+    let picks_rx = || {
         select! {
             recv(rx) -> _ => true,
-            default => false,
+            send(always_ready, ()) -> _ => false,
         }
     };
-    assert!(!is_ready());
+    assert!(!picks_rx());
     tx.close();
-    assert!(is_ready(), "select! does not see that a channel has been closed");
+    assert!((0..50).any(|_| picks_rx()), "beside a ready case, select! misses a closed channel");
 }
 
 fn each_value_arrives_once() {

@@ -64,11 +64,13 @@ fn a_long_call_loses_its_p() {
 }
 
 fn short_calls_cannot_outlast_the_slice() {
+    // The slice ends in the middle of the second call.
     let waited = wait_behind(|| {
-        // Between two calls there is hardly an instant at which to preempt this.
-        (0..100).for_each(|_| syscall(|| spin_for(us(400))));
+        spin_for(SLICE - us(600));
+        (0..10).for_each(|_| syscall(|| spin_for(us(400))));
     });
-    assert!(waited < SLICE + ms(4), "behind many short calls, a goroutine waited {waited:?}");
+    assert!(stats().handoffs == 1, "the slice ended during a call, and the M kept its P");
+    assert!(waited < SLICE + ms(3), "behind short calls, a goroutine waited {waited:?}");
 }
 
 /// How often calls have come back to their old P, to another, and to none.

@@ -85,7 +85,6 @@ fn a_pair_stays_on_one_core() {
         ponged.recv().unwrap();
     }
     let steals = stats().steals - before;
-    burrow::eprintln!("STEALS {steals}");
     assert!(steals <= 10, "two goroutines that take turns were pulled apart {steals} times");
 }
 

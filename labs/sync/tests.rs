@@ -18,6 +18,7 @@ tests![
     a_newcomer_may_go_first,
     a_starving_waiter_is_handed_the_lock,
     one_holder_at_a_time,
+    an_unlock_is_never_missed,
     wait_returns_at_zero,
     a_negative_counter_panics,
     a_wait_group_can_be_used_again,
@@ -110,6 +111,24 @@ fn one_holder_at_a_time() {
     [(); 8].map(|()| go(count_up)).into_iter().for_each(JoinHandle::join);
     let count = *MUTEX.lock();
     assert!(count == 8 * ROUNDS, "{} increments under the mutex came to {count}", 8 * ROUNDS);
+}
+
+/// The holder leaves just as the waiter comes, and nobody else would wake the waiter later.
+fn an_unlock_is_never_missed() {
+    static COMING: AtomicUsize = AtomicUsize::new(0);
+    for round in 1..=500 {
+        let held = MUTEX.lock();
+        let waiter = go(move || {
+            // With other work on its P, a waiter does not spin.
+            go(|| {});
+            COMING.store(round, SeqCst);
+            take_a_number()
+        });
+        spin_until(|| COMING.load(SeqCst) == round);
+        drop(held);
+        assert_eq!(waiter.join(), round - 1);
+        sleep(us(50));
+    }
 }
 
 fn wait_returns_at_zero() {

@@ -8,10 +8,11 @@ use crate::{Outcome, guest};
 
 const CORES: [usize; 6] = [1, 2, 3, 4, 8, 32];
 const PREEMPTION: [&str; 3] = ["slice=50", "asyncpreemptoff=1", ""];
+const MIXES: u64 = 2 * (CORES.len() * PREEMPTION.len()) as u64;
 const DISK_BYTES: u64 = 1 << 20;
 
-/// One boot of the checked build. Its number is its seed, and picks all else: any 36
-/// in a row have every mix of cores, preemption and clock.
+/// One boot. Its number is its seed, and picks all else: any 36 in a row have every mix of cores,
+/// preemption and clock.
 #[derive(Clone, Copy)]
 pub struct Trial(pub u64);
 
@@ -19,6 +20,11 @@ impl Trial {
     /// Whether it runs on the virtual clock, and not on real threads.
     pub fn is_repeatable(self) -> bool {
         self.0.is_multiple_of(2)
+    }
+
+    /// The checked build has the assertions, and the other has the inlining that users get.
+    fn is_checked(self) -> bool {
+        (self.0 / MIXES).is_multiple_of(2)
     }
 
     fn cores(self) -> usize {
@@ -44,11 +50,11 @@ impl Trial {
     pub fn run(self, rounds: u64, extra: &[String]) -> Outcome {
         let run = guest("torture")
             .args([self.0, rounds])
-            .checked()
             .cpus(self.cores())
             .memory("256M")
             .env("GODEBUG", self.godebug())
             .qemu_args(extra.iter().map(String::as_str));
+        let run = if self.is_checked() { run.checked() } else { run };
         if self.is_repeatable() {
             // A disk answers in the host's own time, which no seed fixes.
             return run.seed(self.0).run();
@@ -62,6 +68,8 @@ impl Trial {
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let clock = if self.is_repeatable() { "virtual clock" } else { "real threads" };
-        write!(f, "trial {} (--cpus {}, GODEBUG={}, {clock})", self.0, self.cores(), self.godebug())
+        let build = if self.is_checked() { " --checked" } else { "" };
+        let (cores, godebug) = (self.cores(), self.godebug());
+        write!(f, "trial {} (--cpus {cores}{build}, GODEBUG={godebug}, {clock})", self.0)
     }
 }

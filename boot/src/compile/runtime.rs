@@ -20,11 +20,13 @@ const EXTRA_CRATES: [(&str, &str); 2] = [
     ("httparse", r#"{ version = "=1.10.1", default-features = false }"#),
 ];
 
-/// Whoever checks a kernel is often changing it. With these, a small edit compiles in a tenth of the
-/// time, to code that is a little slower.
-const INCREMENTAL: [&str; 2] = [
+/// Whoever checks a kernel is often changing it. With these, an edit compiles in a fifth of the time,
+/// to code with fewer calls inlined.
+const INCREMENTAL: [&str; 4] = [
     "--config=profile.release.package.burrow.incremental=true",
     "--config=profile.release.package.burrow.codegen-units=256",
+    "-Zprofile-rustflags",
+    r#"--config=profile.release.package.burrow.rustflags=["-Clto=off"]"#,
 ];
 
 const RUNTIMES: Shelf = Shelf { name: "kernel", budget_mib: 1024 };

@@ -13,6 +13,8 @@ use crate::{sources, status::bail_usage};
 pub const MANIFEST: &str = "lab.toml";
 /// The guest program that holds a lab's tests.
 pub const TESTS: &str = "tests.rs";
+/// The part of a lab's folder that is the student's work.
+pub const SOURCE: &str = "kernel/src";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +33,7 @@ pub struct Lab {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Blank {
-    /// From `kernel/src`.
+    /// From [`SOURCE`].
     pub file: PathBuf,
     /// `function`, or `Type::method`.
     pub function: String,
@@ -117,11 +119,6 @@ impl Lab {
             bail_usage!("there is no lab {wanted:?} (labs: {})", names.join(", "));
         };
         Ok(labs.swap_remove(index))
-    }
-
-    /// Writes the handout, the tests and the rest of the lab's own files into `folder`.
-    pub fn unpack(&self, folder: &Path) -> Result<()> {
-        sources::unpack(&format!("labs/{}", self.name), folder)
     }
 
     pub fn heading(&self) -> String {

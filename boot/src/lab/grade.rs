@@ -12,9 +12,9 @@ use signal_hook::consts::SIGQUIT;
 
 use super::{
     GradeOptions,
-    catalog::{Lab, Started, TESTS, Test},
+    catalog::{Lab, SOURCE, Started, TESTS, Test},
     report::{Failure, Mark, Report},
-    submission::{BuildErrors, SOURCE, Submission},
+    submission::{BuildErrors, Submission},
 };
 use crate::{
     image,

@@ -5,31 +5,32 @@ use std::{fs, ops::Range, path::Path};
 use anyhow::{Context, Result, bail};
 use syn::{Block, ImplItem, Item, Type, spanned::Spanned};
 
-use super::catalog::{Blank, Lab, MANIFEST, Started};
+use super::catalog::{Blank, Lab, MANIFEST, SOURCE, Started};
 use crate::{new, scaffold, shell, sources};
 
 const HANDOUT: &str = "README.md";
 /// The end of every handout.
 const HOW_TO_WORK: &str = include_str!("../../bundle/labs/how-to-work.md");
-const ALLOW_UNUSED: &str = "// Some code is unused until the lab's functions are written.\n\
-                            #![allow(dead_code, unused_imports, unused_variables)]\n";
+const LINTS: &str = "[lints.rust]\n";
+const ALLOW_UNUSED: &str = r#"# Some code is unused until the lab's functions are written.
+dead_code = "allow"
+unused_imports = "allow"
+unused_variables = "allow"
+"#;
 
 pub fn start(lab: &Lab, folder: &Path) -> Result<()> {
     scaffold::create(folder, |stage| {
-        lab.unpack(stage)?;
+        write_solved(lab, stage)?;
         edit(&stage.join(HANDOUT), |text| Ok(text + "\n" + HOW_TO_WORK))?;
         edit(&stage.join(MANIFEST), |text| Ok(Started::stamp() + &text))?;
         sources::unpack("examples", &stage.join("examples"))?;
-        sources::unpack("kernel", &stage.join("kernel"))?;
         sources::unpack("licences", stage)?;
         new::write_tool_settings(stage)?;
-
-        let source = stage.join("kernel/src");
         for blank in &lab.blanks {
-            edit(&source.join(&blank.file), |text| empty(text, blank))
+            edit(&stage.join(SOURCE).join(&blank.file), |text| empty(text, blank))
                 .with_context(|| format!("cannot empty {}", blank.file.display()))?;
         }
-        edit(&source.join("lib.rs"), |text| Ok(ALLOW_UNUSED.to_owned() + &text))
+        Ok(())
     })?;
     eprintln!(
         "burrow: started {}\nRead {}. To see your points, run: burrow lab grade {}",
@@ -38,6 +39,14 @@ pub fn start(lab: &Lab, folder: &Path) -> Result<()> {
         shell::join([folder]),
     );
     Ok(())
+}
+
+/// Writes all that a lab's tests need, with the kernel still whole.
+pub fn write_solved(lab: &Lab, folder: &Path) -> Result<()> {
+    sources::unpack(&format!("labs/{}", lab.name), folder)?;
+    sources::unpack("kernel", &folder.join("kernel"))?;
+    let allow_unused = |text: String| Ok(text.replace(LINTS, &[LINTS, ALLOW_UNUSED].concat()));
+    edit(&folder.join("kernel/Cargo.toml"), allow_unused)
 }
 
 fn edit(path: &Path, change: impl FnOnce(String) -> Result<String>) -> Result<()> {

@@ -13,14 +13,16 @@ use anyhow::{Context, Result, bail};
 use signal_hook::consts::SIGTERM;
 use walkdir::WalkDir;
 
-use super::catalog::{Lab, TESTS};
+use super::{
+    catalog::{Lab, SOURCE, TESTS},
+    start,
+};
 use crate::{
     cache::Workshop,
     compile::{Executable, Profile, Program},
     scaffold, signals, sources,
 };
 
-pub const SOURCE: &str = "kernel/src";
 /// With the kernel's own assertions, a mistake shows nearer to its cause.
 const PROFILE: Profile = Profile::Checked;
 const WORKSHOP_BUDGET_MIB: u64 = 64;
@@ -60,8 +62,7 @@ impl Submission {
         let paths = Paths { workshop: root.clone(), student: folder.to_owned() };
 
         fs::remove_dir_all(root)?;
-        lab.unpack(root)?;
-        sources::unpack("kernel", &root.join("kernel"))?;
+        start::write_solved(lab, root)?;
         fs::remove_dir_all(root.join(SOURCE))?;
         copy(&folder.join(SOURCE), &root.join(SOURCE))?;
         let receipt = format!("passed {}", sources::folder_key(&root.join(SOURCE))?.name());

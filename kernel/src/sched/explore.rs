@@ -21,7 +21,7 @@ const THINNING: u64 = 8;
 static RESTARTED: PerCore<Cell<Nanos>> = per_core!(Cell::new(0));
 
 fn is_on(pin: &Pinned) -> bool {
-    settings::get().seeded && thread::try_current(pin).is_some()
+    settings::get().explore && thread::try_current(pin).is_some()
 }
 
 /// Makes this core's turns short again.

@@ -11,8 +11,8 @@ pub(super) struct Settings {
     /// How often to print the scheduler's state.
     pub schedtrace: Option<Nanos>,
     pub scheddetail: bool,
-    /// The run is under `--seed`.
-    pub seeded: bool,
+    /// Whether to take the extra interrupts of [`explore`](super::explore).
+    pub explore: bool,
 }
 
 static SETTINGS: spin::Once<Settings> = spin::Once::new();
@@ -40,7 +40,7 @@ pub fn init(godebug: &str, seeded: bool) {
         preemption: number("asyncpreemptoff").is_none(),
         schedtrace: number("schedtrace").map(|milliseconds| milliseconds * MILLISECOND),
         scheddetail: number("scheddetail").is_some(),
-        seeded,
+        explore: seeded && number("exploreoff").is_none(),
     });
 }
 

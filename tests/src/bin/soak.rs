@@ -10,7 +10,7 @@ use std::{
 use burrow_tests::torture::Trial;
 use clap::Parser;
 
-/// Runs the torture program on the checked build. Trials take turns on 1, 2, 3, 4, 8 and 32 cores,
+/// Runs the torture program. Trials take turns on 1, 2, 3, 4, 8 and 32 cores,
 /// with preemption on, off and very short, and on real threads and the virtual clock.
 #[derive(Parser)]
 struct Options {

@@ -179,8 +179,8 @@ fn only_a_test_of_the_teachers_that_runs_to_its_end_earns_points() {
     fs::write(work.folder.join("kernel/build.rs"), "fn main() { panic!() }").unwrap();
 
     let (report, results) = work.grade_for_gradescope(&["--timeout=20"]);
-    report.has_status(1).stdout_has("Lab 6").stdout_has("Score: 35/100");
-    assert_eq!(results["score"], 35);
+    report.has_status(1).stdout_has("Lab 6").stdout_has("Score: 40/100");
+    assert_eq!(results["score"], 40);
     let reasons = [
         "exited with 0 before the test had finished",
         "exited with 0 before the test had finished",
@@ -197,10 +197,10 @@ fn only_a_test_of_the_teachers_that_runs_to_its_end_earns_points() {
         assert_eq!((&test["score"], &test["status"]), (&json!(0), &json!("failed")));
     }
     let passed = json!({
-        "name": "wait_returns_at_zero", "score": 15, "max_score": 15, "status": "passed",
+        "name": "wait_returns_at_zero", "score": 10, "max_score": 10, "status": "passed",
         "output": "", "output_format": "text",
     });
-    assert_eq!(results["tests"][5], passed);
+    assert_eq!(results["tests"][6], passed);
 }
 
 #[test]
@@ -227,7 +227,7 @@ fn a_kernel_that_does_not_build_gets_the_compilers_message() {
 fn a_machine_that_cannot_build_gives_no_grade() {
     let work = Work::start("chan");
     // No other test has this kernel, so it is not in the cache.
-    work.edit("kernel/src/lib.rs", "extern crate alloc;", "extern crate alloc; // Mine.");
+    work.edit("kernel/src/chan/channel.rs", "todo!(\"State::send\")", "todo!(\"mine\")");
     let mut grade = burrow();
     grade.args(["lab", "grade"]).arg(&work.folder).env("RUSTC", "false");
     Outcome::of(&mut grade).has_status(125).stderr_has("no grade").never_says("Score");
