@@ -14,10 +14,11 @@ use crate::{
     toolchain::{self, Toolchain},
 };
 
-/// The crates besides `burrow` that a single-file program can use, and how cargo gets them.
+/// The crates besides `burrow` that a single-file program can use, and how cargo gets them. The
+/// kernel's lock file has their versions.
 const EXTRA_CRATES: [(&str, &str); 2] = [
     ("embedded-io", r#"{ version = "0.7", features = ["alloc"] }"#),
-    ("httparse", r#"{ version = "=1.10.1", default-features = false }"#),
+    ("httparse", r#"{ version = "1", default-features = false }"#),
 ];
 
 /// Whoever checks a kernel is often changing it. With these, an edit compiles in a fifth of the time,
