@@ -114,16 +114,27 @@ fn select_and_timers_work() {
     let waited = timed(|| _ = after(ms(3)).recv().expect("a timer's channel gives a value"));
     assert!((ms(3)..ms(4)).contains(&waited), "a timer of 3 ms took {waited:?}");
 
-    let (always_ready, _open) = chan::bounded(100);
-    let picks_rx = || {
+    let timer = after(ms(1));
+    sleep(ms(2));
+    assert!(timer.try_recv().is_ok(), "a timer that is due must be ready without a wait");
+    assert_eq!(chan::never::<u8>().recv_timeout(ms(1)), Err(RecvTimeoutError::Timeout));
+
+    let (always_ready, _open) = chan::bounded(200);
+    let (other_tx, other_rx) = chan::bounded(0);
+    let pick = || {
         select! {
-            recv(rx) -> _ => true,
-            send(always_ready, ()) -> _ => false,
+            recv(rx) -> _ => "a closed channel",
+            send(other_tx, ()) -> _ => "a channel with no receiver",
+            send(always_ready, ()) -> _ => "",
         }
     };
-    assert!(!picks_rx());
+    // Both of the first two cases are tried, and found not to be ready.
+    assert!((0..50).all(|_| pick().is_empty()));
     tx.close();
-    assert!((0..50).any(|_| picks_rx()), "beside a ready case, select! misses a closed channel");
+    drop(other_rx);
+    for case in ["a closed channel", "a channel with no receiver"] {
+        assert!((0..50).any(|_| pick() == case), "beside a ready case, select! misses {case}");
+    }
 }
 
 fn each_value_arrives_once() {

@@ -15,6 +15,7 @@ tests![
     a_sleeping_call_frees_its_p,
     a_p_without_work_goes_idle,
     a_long_call_loses_its_p,
+    a_slice_follows_the_call,
     short_calls_cannot_outlast_the_slice,
     a_call_prefers_its_old_p,
     a_call_that_finds_no_p_waits,
@@ -61,6 +62,23 @@ fn a_long_call_loses_its_p() {
     let waited = wait_behind(|| syscall(|| spin_for(ms(15))));
     assert!(waited >= us(500), "a call lost its P after only {waited:?}");
     assert!(waited < ms(4), "behind a call that spins, a goroutine waited {waited:?}");
+
+    // A goroutine that parks inside its call is in the call again when it wakes.
+    let waited = syscall(|| {
+        go(|| {}).join();
+        let (start, other) = (Instant::now(), go(Instant::now));
+        spin_for(ms(8));
+        other.join() - start
+    });
+    assert!(waited < ms(4), "behind a call that had parked, a goroutine waited {waited:?}");
+}
+
+fn a_slice_follows_the_call() {
+    syscall(|| sleep(ms(15)));
+    let (start, other) = (Instant::now(), go(Instant::now));
+    spin_for(SLICE + ms(5));
+    let waited = other.join() - start;
+    assert!(waited < SLICE + ms(1), "after its call, a loop kept the P for {waited:?}");
 }
 
 fn short_calls_cannot_outlast_the_slice() {

@@ -6,7 +6,7 @@ extern crate alloc;
 mod support;
 
 use alloc::vec::Vec;
-use burrow::runtime::{gosched, stats};
+use burrow::runtime::{gomaxprocs, gosched, stats};
 use burrow::{go, scope};
 use support::*;
 
@@ -80,12 +80,27 @@ fn the_global_queue_has_every_61st_turn() {
     });
 }
 
-fn an_empty_ring_takes_a_batch() {
-    let lengths = &Log::with_room(700);
-    scope(|s| (0..700).for_each(|_| _ = s.go(|| lengths.note(stats().global_queue))));
+/// Runs `count` goroutines on this P, and returns the global queue's length before and after the
+/// largest batch.
+fn largest_batch(count: usize) -> (usize, usize) {
+    let lengths = &Log::with_room(count);
+    scope(|s| (0..count).for_each(|_| _ = s.go(|| lengths.note(stats().global_queue))));
     let lengths = lengths.read();
-    let largest = lengths.windows(2).map(|pair| pair[0].saturating_sub(pair[1])).max().unwrap();
-    assert!(largest == 128, "the largest batch from a long global queue was {largest}, not 128");
+    let steps = lengths.windows(2).map(|pair| (pair[0], pair[1]));
+    steps.max_by_key(|(before, after)| before.saturating_sub(*after)).unwrap()
+}
+
+fn an_empty_ring_takes_a_batch() {
+    gomaxprocs(1);
+    let (before, after) = largest_batch(700);
+    assert!(before - after == 128, "one P took {} of {before}, not 128", before - after);
+
+    gomaxprocs(2);
+    // Preemption is off, so the other P does nothing else.
+    let other = Background::spinner();
+    assert!(spin_within(ms(5), || other.steps() > 0), "the second P found no work");
+    let (before, after) = largest_batch(258);
+    assert!(before - after == before / 2 + 1, "one P of two took {} of {before}", before - after);
 }
 
 fn owner_and_thieves_never_take_the_same() {

@@ -6,7 +6,7 @@ extern crate alloc;
 mod support;
 
 use alloc::vec::Vec;
-use burrow::runtime::{current_cpu, gomaxprocs, stats};
+use burrow::runtime::{gomaxprocs, stats};
 use burrow::{Scope, chan, go, scope};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use support::*;
@@ -16,6 +16,7 @@ tests![
     a_thief_takes_the_older_half,
     half_is_rounded_up,
     runnext_is_stolen_last,
+    a_thief_goes_on_without_a_nap,
     a_pair_stays_on_one_core,
     work_reaches_every_core,
     victims_are_chosen_at_random,
@@ -71,6 +72,14 @@ fn half_is_rounded_up() {
 fn runnext_is_stolen_last() {
     let (order, _) = theft(6, 7);
     assert!(order[6] == 6, "number 6 was in runnext, and the thief ran {order:?}");
+    assert!(stats().stolen == 7, "7 were stolen, and stats() counts {}", stats().stolen);
+}
+
+fn a_thief_goes_on_without_a_nap() {
+    let before = stats().wakeups;
+    theft(200, 200);
+    let wakeups = stats().wakeups - before;
+    assert!(wakeups <= 3, "to empty one ring, Ms had to be woken {wakeups} times");
 }
 
 fn a_pair_stays_on_one_core() {
@@ -89,11 +98,11 @@ fn a_pair_stays_on_one_core() {
 }
 
 fn work_reaches_every_core() {
-    let cores = AtomicU64::new(0);
-    let busy = || cores.load(SeqCst).count_ones();
+    let started = AtomicU64::new(0);
+    let running = || started.load(SeqCst);
     in_parallel(4, |_| {
-        cores.fetch_or(1 << current_cpu(), SeqCst);
-        assert!(spin_within(PATIENCE, || busy() == 4), "4 loops got {} of 4 cores", busy());
+        started.fetch_add(1, SeqCst);
+        assert!(spin_within(PATIENCE, || running() == 4), "on 4 Ps, {} loops ran", running());
     });
 }
 

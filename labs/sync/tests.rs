@@ -153,6 +153,10 @@ fn a_negative_counter_panics() {
     let waiter = blocked(|| GROUP.wait());
     GROUP.done();
     waiter.join();
+
+    (0..2).for_each(|_| GROUP.add(isize::MAX));
+    let panic = recover(|| GROUP.add(2)).expect_err("the counter wrapped around");
+    assert_eq!(panic.message(), "sync: WaitGroup counter overflow");
 }
 
 fn a_wait_group_can_be_used_again() {

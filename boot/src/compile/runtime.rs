@@ -21,14 +21,10 @@ const EXTRA_CRATES: [(&str, &str); 2] = [
     ("httparse", r#"{ version = "1", default-features = false }"#),
 ];
 
-/// Whoever checks a kernel is often changing it. With these, an edit compiles in a fifth of the time,
-/// to code with fewer calls inlined.
-const INCREMENTAL: [&str; 4] = [
-    "--config=profile.release.package.burrow.incremental=true",
-    "--config=profile.release.package.burrow.codegen-units=256",
-    "-Zprofile-rustflags",
-    r#"--config=profile.release.package.burrow.rustflags=["-Clto=off"]"#,
-];
+/// Whoever checks a kernel is often changing it. With these settings, an edit compiles in a fifth of
+/// the time, to code with fewer calls inlined.
+const INCREMENTAL: [&str; 3] =
+    ["incremental=true", "codegen-units=256", r#"rustflags=["-Clto=off"]"#];
 
 const RUNTIMES: Shelf = Shelf { name: "kernel", budget_mib: 1024 };
 const TARGET_SPEC: &str = "x86_64-burrow.json";
@@ -89,12 +85,19 @@ impl Runtime {
 
 fn key(tree: &Tree, profile: Profile) -> Result<Key> {
     let key = sources::folder_key(&tree.kernel())?.with(toolchain::VERSION);
-    let flags = [&cargo::FLAGS, profile.checks(), extra_flags(profile)].concat();
-    Ok(key.with(manifest(tree)?).with(flags.concat()))
+    Ok(key.with(manifest(tree)?).with(cargo::FLAGS.concat()).with(kernel_flags(profile).concat()))
 }
 
-fn extra_flags(profile: Profile) -> &'static [&'static str] {
-    if profile == Profile::Checked { &INCREMENTAL } else { &[] }
+/// The profile applies to the crate `burrow` alone, so that both share `core` and the rest.
+fn kernel_flags(profile: Profile) -> Vec<String> {
+    if profile == Profile::Fast {
+        return Vec::new();
+    }
+    let checks = profile.checks().iter().map(|check| format!("{check}=true"));
+    let settings = checks.chain(INCREMENTAL.map(String::from));
+    let flags =
+        settings.map(|setting| format!("--config=profile.release.package.burrow.{setting}"));
+    flags.chain(["-Zprofile-rustflags".into()]).collect()
 }
 
 /// A package that does nothing but depend on the libraries.
@@ -121,8 +124,8 @@ fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<
 
     eprintln!("burrow: building the kernel in {}", tree.kernel().display());
     let mut command = cargo::command(&toolchain, "build", package, &tree.target_spec())?;
-    command.args(extra_flags(profile));
-    for artifact in cargo::build(command, profile, &package.join("target"))? {
+    command.args(kernel_flags(profile));
+    for artifact in cargo::build(command, Profile::Fast, &package.join("target"))? {
         let cargo::Artifact { target: Some(target), filenames, .. } = artifact else { continue };
         let is_macro = target.kind == ["proc-macro"];
         for file in filenames {

@@ -29,6 +29,8 @@ pub use network::Network;
 pub use process::{Ending, Guest, Output, Stop};
 
 const QEMU: &str = "qemu-system-x86_64";
+/// On the `q35` board.
+const SATA_PORTS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Accelerator {
@@ -115,6 +117,13 @@ impl Machine {
             }
         }
 
+        if matches!(self.clock, Clock::Virtual) && self.extra.is_empty() {
+            // The BIOS polls each empty SATA port for 10 ms, which on virtual time is a third of the
+            // boot. An empty drive answers at once. The last port is left for the boot disk.
+            for port in 0..SATA_PORTS - 1 {
+                qemu.args(["-device", &format!("ide-cd,bus=ide.{port}")]);
+            }
+        }
         qemu.args(["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]);
         qemu.arg("-device").arg(format!("isa-debug-exit,iobase={EXIT_PORT:#x},iosize=4"));
         qemu.args(self.firmware.qemu_args()?).args(&self.extra);

@@ -30,10 +30,10 @@ pub struct Options {
     /// Leave out the tests that match (repeatable)
     #[arg(long, value_name = "FILTER")]
     skip: Vec<String>,
-    /// Run only the tests with #[ignore]
+    /// Run only the tests with `#[ignore]`
     #[arg(long)]
     ignored: bool,
-    /// Run the tests with #[ignore] too
+    /// Run the tests with `#[ignore]` too
     #[arg(long, conflicts_with = "ignored")]
     include_ignored: bool,
     /// Name the tests, and run none
