@@ -27,6 +27,7 @@ fn main() {
         "frozen" => freeze(),
         "identity" => identity(),
         "hang" => hang(),
+        "calls" => stop_among_calls(),
         "interleave" => interleave(),
         "preempt" => preempt(),
         _ => process::exit(9),
@@ -169,4 +170,24 @@ fn preempt() {
         runtime::gosched();
     }
     println!("{}", COUNT.load(Relaxed));
+}
+
+#[inline(never)]
+fn callee() {
+    black_box(());
+}
+
+#[inline(never)]
+fn caller() -> ! {
+    loop {
+        callee();
+    }
+}
+
+/// Has many goroutines preempted in a loop that does little but call and return.
+fn stop_among_calls() {
+    (0..40).for_each(|_| _ = go(|| caller()));
+    sleep(Duration::from_millis(5));
+    println!("hanging");
+    caller()
 }

@@ -5,6 +5,7 @@
 //! no context of its own to save, and going from one goroutine to the next costs a single switch.
 
 use super::Pinned;
+use super::frame::Frame;
 use core::arch::asm;
 use core::cell::Cell;
 use core::mem::ManuallyDrop;
@@ -33,35 +34,6 @@ impl Resume {
     pub fn jump(self) -> ! {
         // SAFETY: a `Resume` points at a `Saved`.
         unsafe { asm!("mov rsp, {}", "pop rax", "jmp rax", in(reg) self.0, options(noreturn)) }
-    }
-}
-
-/// A place in the code, with the frame pointer that leads to its callers.
-#[derive(Clone, Copy)]
-pub struct Frame {
-    pub pc: usize,
-    pub fp: usize,
-}
-
-impl Frame {
-    #[inline(always)]
-    pub fn here() -> Self {
-        let (pc, fp);
-        // SAFETY: only reads registers.
-        unsafe {
-            asm!("lea {}, [rip]", "mov {}, rbp", out(reg) pc, out(reg) fp, options(nomem, nostack))
-        };
-        Self { pc, fp }
-    }
-
-    /// This frame's address and then each caller's. `read` fetches a word of stack if it can.
-    pub fn walk(self, read: impl Fn(usize) -> Option<usize>) -> impl Iterator<Item = usize> {
-        let caller = move |frame: &Self| {
-            // A return address is just past its call, and may belong to the next line.
-            let pc = read(frame.fp.checked_add(size_of::<usize>())?)?.checked_sub(1)?;
-            Some(Self { pc, fp: read(frame.fp)? })
-        };
-        core::iter::successors(Some(self), caller).map(|frame| frame.pc)
     }
 }
 
@@ -101,7 +73,7 @@ impl Context {
     pub fn frame(&self, read: impl Fn(usize) -> Option<usize>) -> Option<Frame> {
         let field = |offset| read(self.0.get() + offset);
         let pc = field(core::mem::offset_of!(Saved, rip))?.checked_sub(1)?;
-        Some(Frame { pc, fp: field(core::mem::offset_of!(Saved, rbp))? })
+        Some(Frame { pc, fp: field(core::mem::offset_of!(Saved, rbp))?, trapped_sp: None })
     }
 
     /// # Safety

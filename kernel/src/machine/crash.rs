@@ -2,9 +2,9 @@
 
 use super::clock::{self, SECOND};
 use super::console::{CONSOLE, Console};
-use super::context::{self, Frame};
 use super::cpu::{self, per_core};
-use super::{PerCore, Pinned, acpi, apic, hooks, smp};
+use super::frame::Frame;
+use super::{PerCore, Pinned, acpi, apic, context, hooks, smp};
 use burrow_abi::wire;
 use core::fmt;
 use core::mem::{self, MaybeUninit};
@@ -26,12 +26,15 @@ struct Position {
     /// 0 while the core runs normally.
     pc: AtomicUsize,
     fp: AtomicUsize,
+    /// 0 for none.
+    trapped_sp: AtomicUsize,
     stopped: AtomicBool,
 }
 
 static POSITIONS: PerCore<Position> = per_core!(Position {
     pc: AtomicUsize::new(0),
     fp: AtomicUsize::new(0),
+    trapped_sp: AtomicUsize::new(0),
     stopped: AtomicBool::new(false)
 });
 
@@ -49,8 +52,9 @@ pub enum Detail {
 impl Report {
     /// Where `core` stopped, unless it has not answered.
     pub fn position(&self, core: usize) -> Option<Frame> {
-        let Position { pc, fp, .. } = POSITIONS.of(core);
-        Some(Frame { pc: pc.load(Relaxed), fp: fp.load(Relaxed) }).filter(|frame| frame.pc != 0)
+        let Position { pc, fp, trapped_sp, .. } = POSITIONS.of(core);
+        let [pc, fp, sp] = [pc, fp, trapped_sp].map(|word| word.load(Relaxed));
+        (pc != 0).then_some(Frame { pc, fp, trapped_sp: (sp != 0).then_some(sp) })
     }
 
     pub fn describe(&mut self, detail: Detail) {
@@ -123,6 +127,7 @@ pub(super) fn trapped_at<R>(pin: &Pinned, frame: Frame, f: impl FnOnce() -> R) -
     let earlier = position.pc.load(Relaxed);
     if earlier == 0 {
         position.fp.store(frame.fp, Relaxed);
+        position.trapped_sp.store(frame.trapped_sp.unwrap_or(0), Relaxed);
         position.pc.store(frame.pc, Relaxed);
     }
     let result = f();

@@ -15,6 +15,7 @@ pub mod cpu;
 pub mod crash;
 pub mod entropy;
 pub mod entry;
+pub mod frame;
 pub mod ioapic;
 mod landing;
 pub mod lock;

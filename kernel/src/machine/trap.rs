@@ -4,14 +4,14 @@
 //! a goroutine: the stub saves every register on that goroutine's stack and calls the scheduler
 //! as if the goroutine had. So preemption is an ordinary switch. Go: `asyncPreempt`.
 
-use super::context::Frame;
+use super::frame::Frame;
 use super::{Pinned, apic, cpu, crash, hooks};
 use x86_64::instructions::interrupts;
 use x86_64::registers::control::Cr2;
 use x86_64::structures::idt::{ExceptionVector, PageFaultErrorCode};
 
 mod stubs;
-pub(super) use stubs::{exception_stub, interrupt_stub, spurious_stub};
+pub(super) use stubs::{exception_stub, interrupt_stub, is_in_interrupt_stub, spurious_stub};
 
 pub(super) const EXCEPTIONS: u8 = 32;
 
@@ -53,7 +53,7 @@ extern "C" fn exception(exception: &Exception) {
     let Exception { rip, error_code, .. } = *exception;
     crash::trapped_at(
         &pin,
-        Frame { pc: rip, fp: exception.rbp },
+        Frame { pc: rip, fp: exception.rbp, trapped_sp: Some(exception.rsp) },
         || match ExceptionVector::try_from(exception.vector as u8) {
             Ok(ExceptionVector::Page) => page_fault(&pin, exception),
             Ok(ExceptionVector::NonMaskableInterrupt) => crash::non_maskable_interrupt(),

@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
-use burrow_tests::{Outcome, Session};
+use burrow_tests::{Outcome, Run, Session};
 
 use crate::{at, case};
 
@@ -19,16 +19,29 @@ fn shows_the_hang(outcome: &Outcome) {
         .never_says("does not answer");
 }
 
-#[test]
-fn ctrl_backslash_shows_every_goroutine_with_interrupts_off() {
-    let mut command = case("hang").cpus(3).command();
+/// Presses Ctrl-\ once the program says that it hangs.
+fn quit(run: Run) -> Outcome {
+    let mut command = run.command();
     command.process_group(0);
     let mut session = Session::start(command);
     session.wait_for("hanging");
     // SAFETY: the group is that of our child. A terminal also signals the whole group.
     let sent = unsafe { libc::killpg(session.id() as i32, libc::SIGQUIT) };
     assert_eq!(sent, 0);
-    shows_the_hang(session.finish().has_status(2).stderr_has("SIGQUIT: quit\n"));
+    session.finish()
+}
+
+#[test]
+fn ctrl_backslash_shows_every_goroutine_with_interrupts_off() {
+    shows_the_hang(quit(case("hang").cpus(3)).has_status(2).stderr_has("SIGQUIT: quit\n"));
+}
+
+#[test]
+fn a_function_that_is_stopped_as_it_begins_or_ends_has_its_caller() {
+    let dump = quit(case("calls").cpus(1).seed(1).env("GODEBUG", "slice=50"));
+    let callers = dump.stderr_has("main::callee(...)").stderr.matches("main::caller(...)").count();
+    // One of the 41 has the core, which may be in the middle of a switch.
+    dump.check(callers >= 40, format_args!("40 goroutines in `caller`, not {callers}"));
 }
 
 #[test]

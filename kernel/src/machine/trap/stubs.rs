@@ -152,3 +152,7 @@ pub fn exception_stub(vector: u8) -> usize {
 pub fn spurious_stub() -> usize {
     &raw const burrow_spurious_stub as usize
 }
+
+pub fn is_in_interrupt_stub(pc: usize) -> bool {
+    (interrupt_stub(0)..exception_stub(0)).contains(&pc)
+}
