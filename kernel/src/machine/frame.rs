@@ -1,6 +1,6 @@
 //! Walking a stack by its frame pointers.
 
-use super::trap;
+use super::trap::{self, Stage};
 use core::arch::asm;
 
 const WORD: usize = size_of::<usize>();
@@ -28,12 +28,22 @@ impl Frame {
 
     /// This frame's address and then each caller's. `read` fetches an aligned word if it can.
     pub fn walk(self, read: impl Fn(usize) -> Option<usize>) -> impl Iterator<Item = usize> {
-        core::iter::successors(Some(self), move |frame| frame.caller(&read)).map(|frame| frame.pc)
+        // Code lies at any address, and so does the stack pointer of a function that calls nothing.
+        let unaligned = move |address: usize| match address % WORD {
+            0 => read(address),
+            offset => {
+                let (low, high) =
+                    (read(address - offset)?, read(address.checked_add(WORD - offset)?)?);
+                Some(low >> (8 * offset) | high << (8 * (WORD - offset)))
+            }
+        };
+        core::iter::successors(Some(self), move |frame| frame.caller(&unaligned))
+            .map(|frame| frame.pc)
     }
 
     fn caller(&self, read: &impl Fn(usize) -> Option<usize>) -> Option<Self> {
         let word = |index: usize| read(self.fp.checked_add(index * WORD)?);
-        if self.trapped_sp.is_none() && trap::is_in_interrupt_stub(self.pc) {
+        if trap::stage(self.pc) == Some(Stage::Serving) {
             // Above the stub's `rbp`, the CPU has pushed `rip`, `cs`, the flags and `rsp`.
             return Some(Self { pc: word(1)?, fp: word(0)?, trapped_sp: word(4) });
         }
@@ -52,12 +62,10 @@ impl Frame {
         const RET: u8 = 0xc3;
 
         let sp = self.trapped_sp?;
-        let byte = |at: usize| Some(read(at - at % WORD)?.to_le_bytes()[at % WORD]);
-        let code = [0, 1, 2, 3].map(|offset| byte(self.pc.wrapping_add(offset)).unwrap_or(0));
-        match code {
+        match read(self.pc)?.to_le_bytes() {
             [RET, ..] => read(sp),
-            [PUSH_RBP, next @ ..] if next == MOV_RBP_RSP => read(sp),
-            [this @ .., _] if this == MOV_RBP_RSP => read(sp.checked_add(WORD)?),
+            [PUSH_RBP, next @ ..] if next.starts_with(&MOV_RBP_RSP) => read(sp),
+            code if code.starts_with(&MOV_RBP_RSP) => read(sp.checked_add(WORD)?),
             _ => None,
         }
     }

@@ -62,6 +62,12 @@ pub fn load(_: &Pinned, stacks: TrapStacks) {
     }
 }
 
+/// The top of the stack on which this core takes interrupts.
+pub(super) fn interrupt_stack(pin: &Pinned) -> usize {
+    let stacks = TSS.get(pin).wait().interrupt_stack_table;
+    stacks[usize::from(INTERRUPT_STACK)].as_u64() as usize
+}
+
 fn interrupt_table() -> [Entry<()>; 256] {
     let mut table = [Entry::missing(); 256];
     let mut set = |vector: u8, handler: usize, stack| {

@@ -5,13 +5,13 @@
 //! as if the goroutine had. So preemption is an ordinary switch. Go: `asyncPreempt`.
 
 use super::frame::Frame;
-use super::{Pinned, apic, cpu, crash, hooks};
+use super::{Pinned, apic, cpu, crash, hooks, tables};
 use x86_64::instructions::interrupts;
 use x86_64::registers::control::Cr2;
 use x86_64::structures::idt::{ExceptionVector, PageFaultErrorCode};
 
 mod stubs;
-pub(super) use stubs::{exception_stub, interrupt_stub, is_in_interrupt_stub, spurious_stub};
+pub(super) use stubs::{Stage, exception_stub, interrupt_stub, spurious_stub, stage};
 
 pub(super) const EXCEPTIONS: u8 = 32;
 
@@ -38,6 +38,22 @@ struct Exception {
     rsp: usize,
 }
 
+impl Exception {
+    /// Where it struck. If that is on the way into or out of an interrupt, where the interrupt did.
+    fn frame(&self, pin: &Pinned) -> Frame {
+        type Pushed = [usize; 5];
+        let pushed = match stage(self.rip) {
+            None => return Frame { pc: self.rip, fp: self.rbp, trapped_sp: Some(self.rsp) },
+            Some(Stage::Serving) => return Frame { pc: self.rip, fp: self.rbp, trapped_sp: None },
+            Some(Stage::Entering) => tables::interrupt_stack(pin) - size_of::<Pushed>(),
+            Some(Stage::Leaving) => self.rsp,
+        };
+        // SAFETY: the CPU or the stub has written the words there, and the stub has not returned.
+        let [pc, _, _, sp, _] = unsafe { (pushed as *const Pushed).read_unaligned() };
+        Frame { pc, fp: self.rbp, trapped_sp: Some(sp) }
+    }
+}
+
 /// An access to a page that is not mapped.
 #[derive(Clone, Copy)]
 pub struct PageFault {
@@ -51,18 +67,16 @@ extern "C" fn exception(exception: &Exception) {
     // SAFETY: the stub pinned the core.
     let pin = unsafe { Pinned::inherited() };
     let Exception { rip, error_code, .. } = *exception;
-    crash::trapped_at(
-        &pin,
-        Frame { pc: rip, fp: exception.rbp, trapped_sp: Some(exception.rsp) },
-        || match ExceptionVector::try_from(exception.vector as u8) {
+    crash::trapped_at(&pin, exception.frame(&pin), || {
+        match ExceptionVector::try_from(exception.vector as u8) {
             Ok(ExceptionVector::Page) => page_fault(&pin, exception),
             Ok(ExceptionVector::NonMaskableInterrupt) => crash::non_maskable_interrupt(),
             Ok(vector) => {
                 crash::fatal!("CPU exception {vector:?} at {rip:#x}, error code {error_code:#x}")
             }
             Err(_) => crash::fatal!("CPU exception {} at {rip:#x}", exception.vector),
-        },
-    );
+        }
+    });
 }
 
 fn page_fault(pin: &Pinned, exception: &Exception) {

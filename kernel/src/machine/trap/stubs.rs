@@ -89,8 +89,12 @@ burrow_spurious_stub:
     mov rax, [rax]
     push rbp // Under the saved rip, this makes a frame that backtraces walk through.
     mov rbp, rsp
+.global burrow_interrupt_serving
+burrow_interrupt_serving:
     call_preserving {interrupted}
     pop rbp
+.global burrow_interrupt_leaving
+burrow_interrupt_leaving:
     dec dword ptr gs:[{PINS}]
     iretq
 
@@ -137,6 +141,8 @@ burrow_exception_stubs:
 
 unsafe extern "C" {
     static burrow_interrupt_stubs: u8;
+    static burrow_interrupt_serving: u8;
+    static burrow_interrupt_leaving: u8;
     static burrow_exception_stubs: u8;
     static burrow_spurious_stub: u8;
 }
@@ -153,6 +159,24 @@ pub fn spurious_stub() -> usize {
     &raw const burrow_spurious_stub as usize
 }
 
-pub fn is_in_interrupt_stub(pc: usize) -> bool {
-    (interrupt_stub(0)..exception_stub(0)).contains(&pc)
+/// How far an interrupt's stub has got, and so where the CPU's five words are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// At the top of the core's interrupt stack.
+    Entering,
+    /// Above the frame that `rbp` points to.
+    Serving,
+    /// At `rsp`.
+    Leaving,
+}
+
+/// `None` if `pc` is not in an interrupt's stub.
+pub fn stage(pc: usize) -> Option<Stage> {
+    let ends = [
+        (interrupt_stub(0), None),
+        (&raw const burrow_interrupt_serving as usize, Some(Stage::Entering)),
+        (&raw const burrow_interrupt_leaving as usize, Some(Stage::Serving)),
+        (exception_stub(0), Some(Stage::Leaving)),
+    ];
+    ends.into_iter().find(|&(end, _)| pc < end)?.1
 }
