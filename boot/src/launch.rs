@@ -5,6 +5,7 @@ use std::{
     num::NonZero,
     process::{Command, ExitStatus},
     sync::{
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
         mpsc,
     },
@@ -71,10 +72,10 @@ impl Launch<'_> {
 
     /// Runs with no input, and returns all that the guest wrote.
     pub fn capture(&self) -> Result<(Finish, String)> {
-        let transcript = Transcript::default();
+        let transcript = Arc::new(Mutex::new(Transcript::default()));
         let finish =
-            self.run(&mut self.machine.command()?, Streams::Captured(transcript.clone()))?;
-        Ok((finish, transcript.text()))
+            self.run(&mut self.machine.command()?, Streams::Watched(transcript.clone()))?;
+        Ok((finish, transcript.lock().expect("no holder panics").text()))
     }
 }
 

@@ -2,15 +2,13 @@
 
 use std::{
     io::{self, Read, Write},
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex},
 };
 
 #[derive(Clone)]
 pub enum Streams {
     /// This process's own.
     Inherited,
-    /// There is no input, and all output is kept.
-    Captured(Transcript),
     /// There is no input, and all output goes to the watcher.
     Watched(Arc<Mutex<dyn Watcher>>),
 }
@@ -23,17 +21,27 @@ pub trait Watcher: Send {
     fn is_late(&mut self) -> bool;
 }
 
-/// Both output streams of a guest, in the order written. Clones share the text.
-#[derive(Clone, Default)]
-pub struct Transcript(Arc<Mutex<Vec<u8>>>);
+/// Keeps both output streams of a guest, in the order written.
+#[derive(Default)]
+pub struct Transcript(Vec<u8>);
 
 impl Transcript {
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes()).into_owned()
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+}
+
+impl Watcher for Transcript {
+    fn print(&mut self, text: &[u8]) -> io::Result<()> {
+        self.0.write_all(text)
     }
 
-    fn bytes(&self) -> MutexGuard<'_, Vec<u8>> {
-        self.0.lock().expect("no holder panics")
+    fn eprint(&mut self, text: &[u8]) -> io::Result<()> {
+        self.print(text)
+    }
+
+    fn is_late(&mut self) -> bool {
+        false
     }
 }
 
@@ -41,7 +49,7 @@ impl Streams {
     pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Inherited => io::stdin().read(buffer),
-            Self::Captured(_) | Self::Watched(_) => Ok(0),
+            Self::Watched(_) => Ok(0),
         }
     }
 
@@ -66,7 +74,6 @@ impl Streams {
     ) -> io::Result<()> {
         match self {
             Self::Inherited => inherited.write_all(text).and_then(|()| inherited.flush()),
-            Self::Captured(transcript) => transcript.bytes().write_all(text),
             Self::Watched(watcher) => tell(&mut *watcher.lock().expect("no holder panics")),
         }
     }
