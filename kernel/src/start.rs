@@ -21,6 +21,7 @@ const CORE_STACK_SIZE: usize = 32 << 10;
 const HOOKS: Hooks = Hooks {
     interrupted: preempt::interrupted,
     page_fault: stack::handle_fault,
+    first_cause: unwind::report_first_cause,
     describe: dump::describe,
     ending: trace::end,
 };
@@ -50,7 +51,7 @@ fn boot(info: &'static BootInfo, pin: Pinned, stack_top: usize) -> ! {
     log!("ACPI lists {} cores, with APIC ids {:?}", machine.cores.len(), machine.cores);
 
     // Stacks and the heap.
-    let start_page = frames::init(&info.memory_regions);
+    let start_page = frames::init(&info.memory_regions, unwind::is_panicking);
     tables::load(&pin, TrapStacks::new(fixed_stack));
     unwind::init();
     log!("{} MiB of memory", runtime::mem_stats().total >> 20);

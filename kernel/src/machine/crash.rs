@@ -92,10 +92,19 @@ pub fn fatal_error(message: fmt::Arguments) -> ! {
     })
 }
 
-/// Stops all cores, has `write` say why, and exits with 2.
+/// Stops all cores, has `write` say why, and exits with 2. An earlier cause comes first.
+#[cold]
+pub fn report(write: &dyn Fn(&mut Report)) -> ! {
+    report_only(&|report| {
+        (hooks().first_cause)(report);
+        write(report);
+    })
+}
+
+/// Like [`report`], for a `write` that gives the first cause itself.
 #[cold]
 #[inline(never)]
-pub fn report(write: &dyn Fn(&mut Report)) -> ! {
+pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
     const STACK_SIZE: usize = 128 << 10;
     #[repr(align(16))]
     struct Stack(#[expect(dead_code)] MaybeUninit<[u8; STACK_SIZE]>);

@@ -37,6 +37,8 @@ pub struct Hooks {
     pub interrupted: fn(&mut Pinned),
     /// Maps the missing page, or returns false if nothing belongs there.
     pub page_fault: fn(trap::PageFault) -> bool,
+    /// Begins a crash report with what had already gone wrong, if anything.
+    pub first_cause: fn(&mut crash::Report),
     /// Adds goroutines to a crash report.
     pub describe: fn(&mut crash::Report, crash::Detail),
     /// Notes that the program is ending. It must take no lock.

@@ -2,7 +2,8 @@
 //!
 //! A stack can need a page at any instruction, even under a lock, where nothing can be
 //! reclaimed. So memory is never let run out by surprise. When it gets low the core is
-//! interrupted to run the scavenger, and a reserve carries it until that can happen.
+//! interrupted to run the scavenger, and a reserve carries it until that can happen. For the same
+//! reason, whatever grows while a core is pinned must grow in steps far smaller than the reserve.
 
 use super::buddy::{Buddy, Links};
 use crate::machine::cpu::{self, Interrupt};
@@ -29,12 +30,19 @@ pub enum Use {
     PageTable,
 }
 
-/// Whether the caller could wait for the scavenger instead.
+/// How far into the reserve a request may reach.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
+    /// Not at all: the caller can wait for the scavenger, or fail.
     CanWait,
+    /// Half way. A panic needs a little memory to say what went wrong, and to unwind.
+    Panic,
+    /// All the way: the caller is the runtime, and is pinned.
     Urgent,
 }
+
+/// Tells whether the caller is a goroutine that is panicking, which only the scheduler knows.
+static IS_PANICKING: spin::Once<fn() -> bool> = spin::Once::new();
 
 /// Bytes of physical memory. `in_use` and `free` add up to `total`, and the other four to `in_use`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +106,8 @@ pub fn with<R>(f: impl FnOnce(&mut Memory) -> R) -> R {
 }
 
 /// Takes over the usable RAM. Returns a page below 1 MiB, mapped for other cores to start in.
-pub fn init(regions: &[MemoryRegion]) -> usize {
+pub fn init(regions: &[MemoryRegion], is_panicking: fn() -> bool) -> usize {
+    IS_PANICKING.call_once(|| is_panicking);
     let pages_of = |region: &MemoryRegion| {
         (region.start as usize).div_ceil(PAGE_SIZE)..region.end as usize / PAGE_SIZE
     };
@@ -143,7 +152,7 @@ pub fn init(regions: &[MemoryRegion]) -> usize {
 impl Frames {
     /// The physical address of `count` consecutive frames.
     pub fn allocate(&mut self, count: usize, purpose: Use, need: Need) -> Option<usize> {
-        if need == Need::CanWait && !self.can_spare(count) {
+        if !self.can_spare(count, need) {
             return None;
         }
         let first = self.take(count).or_else(|| {
@@ -187,8 +196,13 @@ impl Frames {
         self.free > self.total / 2
     }
 
-    pub fn can_spare(&self, count: usize) -> bool {
-        self.free.saturating_sub(RESERVE) >= count
+    pub fn can_spare(&self, count: usize, need: Need) -> bool {
+        let kept = match need {
+            Need::CanWait => RESERVE,
+            Need::Panic => RESERVE / 2,
+            Need::Urgent => 0,
+        };
+        self.free.saturating_sub(kept) >= count
     }
 
     /// Halves as memory fills with what cannot be reclaimed, so the scavenger never thrashes.
@@ -286,6 +300,6 @@ pub fn or_reclaim<T>(mut allocate: impl FnMut(Need) -> Option<T>) -> Option<T> {
         with(|memory| memory.frames.low_mark = usize::MAX);
         // The interrupt is served as the pin goes.
         Pinned::new().raise(Interrupt::LowMemory);
-        allocate(Need::CanWait)
+        allocate(if IS_PANICKING.wait()() { Need::Panic } else { Need::CanWait })
     })
 }

@@ -16,6 +16,7 @@ pub mod heap;
 mod pages;
 pub mod stack;
 pub mod stack_pool;
+pub mod touched;
 
 use crate::machine::crash::{self, Detail};
 use core::ops::Range;

@@ -7,7 +7,8 @@
 //! last page goes. The first touch, by its owner or by a goroutine that borrows from it, brings
 //! them back at the same address.
 
-use super::frames::{self, Memory, Use};
+use super::frames::{self, Memory, Need, Use};
+use super::touched::{self, Verdict};
 use super::{heap, stack_pool};
 use crate::machine::crash::{self, Detail, Report};
 use crate::machine::paging::PAGE_SIZE;
@@ -44,6 +45,8 @@ pub struct Slot {
     pub(super) limit: AtomicU32,
     /// How many pages are mapped, from the top down. It changes under the memory lock.
     pub(super) pages: AtomicU32,
+    /// Its place among the [`touched`](super::touched) stacks.
+    pub(super) touched: touched::Link,
 }
 
 impl Slot {
@@ -52,12 +55,12 @@ impl Slot {
         self.top
     }
 
-    fn end(&self) -> usize {
+    pub(super) fn end(&self) -> usize {
         self.top.next_multiple_of(PAGE_SIZE)
     }
 
     #[inline]
-    pub(super) fn pages(&self) -> usize {
+    pub fn pages(&self) -> usize {
         self.pages.load(Relaxed) as usize
     }
 
@@ -77,6 +80,7 @@ impl Slot {
     /// Maps pages until there are `pages`, or returns false.
     #[must_use]
     pub(super) fn grow(&self, memory: &mut Memory, pages: usize) -> bool {
+        touched::add(memory, self);
         (self.pages()..pages).all(|index| {
             let address = self.end() - (index + 1) * PAGE_SIZE;
             let restore = |frame: *mut u8| {
@@ -122,27 +126,30 @@ impl Slot {
     ///
     /// # Safety
     /// As for [`Self::trim`]. No device may be reading or writing the stack.
-    pub unsafe fn freeze(&self, paused: &Paused, stack_pointer: usize) {
+    pub unsafe fn freeze(&self, paused: &Paused, stack_pointer: usize) -> Verdict {
         let live = self.top - stack_pointer;
         if self.pages() == 0 || live > MAX_FROZEN_BYTES {
-            return;
+            return Verdict::Finished;
         }
         // There is a copy already if a borrower's touch brought the page back.
         self.free_copy(self.frozen.take());
-        if let Some(bytes) = Layout::array::<u8>(live).ok().and_then(heap::allocate) {
-            // SAFETY: the live bytes are mapped, nothing runs, and after the copy the page can go.
-            unsafe {
-                bytes.as_ptr().copy_from(stack_pointer as *const u8, live);
-                self.shrink(paused, 0);
-            }
-            self.frozen.set(Some(bytes));
-            self.frozen_len.set(live as u32);
+        let Some(bytes) = Layout::array::<u8>(live).ok().and_then(heap::allocate) else {
+            return Verdict::VisitAgain;
+        };
+        // SAFETY: the live bytes are mapped, nothing runs, and after the copy the page can go.
+        unsafe {
+            bytes.as_ptr().copy_from(stack_pointer as *const u8, live);
+            self.shrink(paused, 0);
         }
+        self.frozen.set(Some(bytes));
+        self.frozen_len.set(live as u32);
+        Verdict::Finished
     }
 
-    /// Undoes any freezing, for the owner, and without the cost of a page fault.
+    /// Call this before the owner runs again, if the scavenger has visited the stack. It undoes any
+    /// freezing without the cost of a page fault, and puts the stack back on the scavenger's list.
     pub fn thaw(&self) {
-        if self.frozen.get().is_some() {
+        if self.frozen.get().is_some() || !self.touched.is_listed() {
             let copy = frames::with(|memory| self.grow(memory, 1).then(|| self.frozen.take()));
             self.free_copy(copy.unwrap_or_else(|| out_of_memory()));
         }
@@ -179,7 +186,7 @@ pub fn handle_fault(fault: PageFault) -> bool {
     }
     let wanted = limit_pages.min(needed + MAX_PAGES_AHEAD.min(needed / 4));
     let grown = frames::with(|memory| {
-        let ahead = memory.frames.can_spare(2 * MAX_PAGES_AHEAD);
+        let ahead = memory.frames.can_spare(2 * MAX_PAGES_AHEAD, Need::CanWait);
         stack.grow(memory, if ahead { wanted.max(needed) } else { needed })
     });
     if grown { true } else { out_of_memory() }

@@ -3,7 +3,7 @@
 
 use super::frames::{self, Need, Use};
 use super::stack::{self, DEFAULT_LIMIT, MAX_LIMIT, SLACK_PAGES, Slot, Stack};
-use super::{SLOT_TABLES, STACKS};
+use super::{SLOT_TABLES, STACKS, touched};
 use crate::machine::cpu::per_core;
 use crate::machine::paging::PAGE_SIZE;
 use crate::machine::pause::Paused;
@@ -136,6 +136,7 @@ impl Region {
             frozen_len: Cell::new(0),
             limit: AtomicU32::new(0),
             pages: AtomicU32::new(0),
+            touched: touched::Link::new(),
         };
         // SAFETY: the entry is mapped, and nobody reads it until `len` covers it.
         unsafe { self.entry(index).write(slot) };
@@ -159,7 +160,7 @@ pub fn try_take(limit: usize) -> Option<Stack> {
     frames::or_reclaim(|need| {
         // Those that were started before this one need room to go on.
         let has_room = frames::with(|memory| {
-            memory.frames.can_spare(memory.frames.stats().total / PAGE_SIZE / 32)
+            memory.frames.can_spare(memory.frames.stats().total / PAGE_SIZE / 32, Need::CanWait)
         });
         (has_room || need == Need::Urgent).then(|| take(limit, 1))?
     })
@@ -208,6 +209,11 @@ pub(super) fn containing(address: usize) -> Option<Stack> {
     region.slot((address - region.start) / region.stride)
 }
 
+/// The addresses of a stack's whole slot.
+pub(super) fn addresses(stack: Stack) -> Range<usize> {
+    stack.end() - Region::of(stack).stride..stack.end()
+}
+
 /// Takes the pages of up to `budget` unused stacks. Returns whether none is left.
 pub fn release_warm(paused: &Paused, budget: usize) -> bool {
     let cached = CACHES.iter().flat_map(|cache| core::iter::from_fn(|| cache.pop()));
@@ -216,37 +222,11 @@ pub fn release_warm(paused: &Paused, budget: usize) -> bool {
     let release = |&stack: &Stack| {
         // SAFETY: a stack in a pile has no owner.
         unsafe { stack.shrink(paused, 0) };
+        // Its page tables go when it is visited.
+        frames::with(|memory| touched::add(memory, &stack));
         Region::of(stack).piles.lock().vacant.push(stack);
     };
     cached.chain(pooled).take(budget).inspect(release).count() < budget
-}
-
-/// A place in a walk over every slot.
-#[derive(Clone, Copy, Default)]
-pub struct Cursor {
-    region: usize,
-    index: usize,
-}
-
-impl Cursor {
-    /// Visits up to `budget` more slots, and frees the page tables that are left empty among
-    /// them. Returns whether the walk is over.
-    pub fn advance(&mut self, paused: &Paused, budget: usize, visit: impl FnMut(Stack)) -> bool {
-        let region = &REGIONS[self.region];
-        let len = region.len.load(Relaxed);
-        let Range { start, end } = self.index..len.min(self.index.saturating_add(budget));
-        if start < end {
-            (start..end).filter_map(|index| region.slot(index)).for_each(visit);
-            let address = |index| region.start + index * region.stride;
-            frames::with(|memory| memory.prune(paused, address(start)..address(end)));
-        }
-        *self = if end < len {
-            Self { index: end, ..*self }
-        } else {
-            Self { region: self.region + 1, index: 0 }
-        };
-        self.region == REGIONS.len()
-    }
 }
 
 /// Every slot that has ever been used.

@@ -2,6 +2,10 @@
 //!
 //! With no more runnable Ms than cores, each just stays on its core. With more, they take turns.
 //! A core with no M halts until an interrupt.
+//!
+//! There may be thousands of Ms that compute inside a blocking call, and each serves only its own
+//! goroutine. So they wait in a line of their own, which gets every other turn at most. The Ms that
+//! hold the Ps, and those that have just been woken, never wait for more than one of them.
 
 use super::thread::{self, M, Thread};
 use super::{devices, dump, explore, schedule, sysmon, timers, trace};
@@ -16,18 +20,23 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 /// How long an M keeps its core while others wait for one.
-const TURN: Nanos = 2 * MILLISECOND;
+const TURN: Nanos = MILLISECOND;
 
 struct Cores {
-    /// The Ms that want a core.
+    /// The Ms that want a core, and have a P or have just been woken.
     line: List<Thread>,
+    /// The Ms that want a core to go on with a call, and have lost their P.
+    callers: List<Thread>,
     /// One bit for each core that is halted, or about to be.
     idle: u64,
 }
 
-static CORES: SpinLock<Cores> = SpinLock::ranked(Rank::Cores, Cores { line: List::new(), idle: 0 });
-/// Whether `line` has anyone in it, for a look without the lock.
+static CORES: SpinLock<Cores> =
+    SpinLock::ranked(Rank::Cores, Cores { line: List::new(), callers: List::new(), idle: 0 });
+/// Whether either line has anyone in it, for a look without the lock.
 static CONTENDED: AtomicBool = AtomicBool::new(false);
+/// From when this core lets the line of callers go first.
+static CALLERS_TURN: PerCore<Cell<Nanos>> = per_core!(Cell::new(0));
 /// The top of the stack that a core uses between Ms.
 static STACK: PerCore<Cell<usize>> = per_core!(Cell::new(0));
 
@@ -69,7 +78,7 @@ pub(super) fn wake(pin: &Pinned, m: M) {
     cores.line.push_back(m);
     CONTENDED.store(true, Relaxed);
     let running_here = thread::try_current(pin);
-    if running_here.is_none() && cores.line.len() == 1 {
+    if running_here.is_none() && cores.line.len() + cores.callers.len() == 1 {
         // This core is between Ms, and is about to look.
     } else if cores.idle != 0 {
         let core = cores.idle.trailing_zeros();
@@ -97,8 +106,12 @@ pub(super) fn share(pin: &mut Pinned, m: M) {
     if !are_contended() {
         return;
     }
-    if clock::now() < turn_ends(m) {
+    let now = clock::now();
+    if now < turn_ends(m) {
         alarm::no_later_than(pin, turn_ends(m));
+    } else if m.proc.get().is_none() && m.goroutine.get().is_some_and(|g| g.in_call.get()) {
+        CALLERS_TURN.get(pin).set(now + TURN);
+        switch_away(pin, m, move |cores| cores.callers.push_back(m));
     } else {
         switch_away(pin, m, move |cores| cores.line.push_back(m));
     }
@@ -125,8 +138,10 @@ fn next_thread(pin: &Pinned) -> Resume {
     let me = 1 << cpu::index();
     loop {
         let mut cores = CORES.lock();
-        let next = cores.line.pop_front();
-        CONTENDED.store(!cores.line.is_empty(), Relaxed);
+        let callers_go_first = !cores.callers.is_empty()
+            && (cores.line.is_empty() || clock::now() >= CALLERS_TURN.get(pin).get());
+        let next = if callers_go_first { &mut cores.callers } else { &mut cores.line }.pop_front();
+        CONTENDED.store(!cores.line.is_empty() || !cores.callers.is_empty(), Relaxed);
         if let Some(m) = next {
             drop(cores);
             return enter(pin, m);
@@ -156,6 +171,7 @@ fn enter(pin: &Pinned, m: M) -> Resume {
     trace::emit(|| Event::CoreEnter);
     m.charged_until.set(now);
     m.on_core_since.set(now);
+    m.proc.get().inspect(|p| p.core.store(cpu::index(), Relaxed));
     if are_contended() {
         alarm::no_later_than(pin, turn_ends(m));
     }

@@ -60,7 +60,7 @@ impl FromIterator<usize> for Backtrace {
 
 /// Every core is idle, and nothing can wake one.
 pub(super) fn deadlock() -> ! {
-    crash::report(&|report| {
+    crash::report_only(&|report| {
         if unwind::report_doom(report) {
             return;
         }
@@ -78,7 +78,7 @@ pub(super) fn deadlock() -> ! {
 pub fn describe(report: &mut Report, detail: Detail) {
     match (detail, goroutine::try_current()) {
         (Detail::All, _) => all(report),
-        (Detail::Current, Some(g)) => live_goroutine(report, g, []),
+        (Detail::Current, Some(g)) => goroutine_with_cause(report, g),
         (Detail::Current, None) => {
             report.line(format_args!("\nruntime stack:"));
             let peeker = Peeker::new(report);
@@ -127,7 +127,7 @@ fn all(report: &mut Report) {
         }
     }
     for &g in &shown {
-        live_goroutine(report, g, []);
+        goroutine_with_cause(report, g);
         if let Some(id) = holder_id(g) {
             report.line(format_args!("waits for a mutex held by goroutine {id}"));
         }
@@ -152,12 +152,16 @@ fn is_first_in_cycle(g: G, holder: impl Fn(&G) -> Option<G>) -> bool {
     false
 }
 
+/// Like [`live_goroutine`], with the message of each panic that it is unwinding from.
+fn goroutine_with_cause(report: &mut Report, g: G) {
+    live_goroutine(report, g);
+    for panic in g.unwinding.panic().iter().flat_map(Panic::and_earlier) {
+        report.line(format_args!("runs its destructors after a panic: {panic}"));
+    }
+}
+
 /// Writes `g` as it is now, with the places of any panics that it is in.
-pub(super) fn live_goroutine<'a>(
-    report: &mut Report,
-    g: G,
-    panics: impl IntoIterator<Item = &'a Panic>,
-) {
+pub(super) fn live_goroutine(report: &mut Report, g: G) {
     let core = (0..cpu::count())
         .find(|&core| cpu::core(core).goroutine.load(Relaxed) == g.as_ptr().cast());
     // SAFETY: every other core has stopped, so its M stays.
@@ -177,21 +181,22 @@ pub(super) fn live_goroutine<'a>(
         State::Waiting => g.reason.get().text(),
     };
     let backtrace = frame.into_iter().flat_map(|frame| frame.walk(read)).collect();
-    goroutine(report, &g.identity, state, g.cpu_time.get() + uncharged, panics, &backtrace);
+    let (cpu_time, panic) = (g.cpu_time.get() + uncharged, g.unwinding.panic());
+    goroutine(report, &g.identity, state, cpu_time, panic.as_ref(), &backtrace);
 }
 
-pub(super) fn goroutine<'a>(
+pub(super) fn goroutine(
     report: &mut Report,
     identity: &Identity,
     state: &str,
     cpu_time: Nanos,
-    panics: impl IntoIterator<Item = &'a Panic>,
+    panic: Option<&Panic>,
     backtrace: &Backtrace,
 ) {
     report.line(format_args!("\n{} [{state}]:", title(identity)));
-    panics
-        .into_iter()
-        .for_each(|panic| report.line(format_args!("panic(...)\n\t{}", panic.location())));
+    for panic in panic.into_iter().flat_map(Panic::and_earlier) {
+        report.line(format_args!("panic(...)\n\t{}", panic.location()));
+    }
     backtrace.write(report);
     let Identity { id, parent, site, .. } = *identity;
     let console = report.select(Stream::Backtrace);

@@ -1,33 +1,36 @@
 //! The global run queue. It takes what overflows a P, what has yielded or used up its slice, and
 //! what is woken by someone who has no P.
 //!
-//! Go links its goroutines into a list. This is an array, so that moving a batch touches none of
-//! them, and the lock is held for no cache miss of theirs.
+//! Go links its goroutines into a list. This is made of arrays, so that moving a batch touches none
+//! of them, and the lock is held for no cache miss of theirs.
 
 use super::goroutine::G;
-use super::proc::{self, Held, QUEUE_CAPACITY};
+use super::proc::{self, FLOOD, Held, QUEUE_CAPACITY};
 use super::trace;
 use crate::machine::{Rank, SpinLock};
-use crate::support::shrink::smaller_buffer;
-use alloc::collections::VecDeque;
+use crate::support::fifo::Fifo;
 use burrow_abi::trace::{Event, Queue};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
+use smallvec::SmallVec;
 
 #[repr(align(64))]
 struct Global {
-    queue: SpinLock<VecDeque<G>>,
-    /// The length, for a look without the lock.
+    queue: SpinLock<Fifo<G>>,
+    // These change under the lock, and may be read without it.
     len: AtomicUsize,
+    /// How many at the front are [urgent](push_urgent).
+    urgent: AtomicUsize,
 }
 
 static GLOBAL: Global = Global {
-    queue: SpinLock::ranked(Rank::GlobalQueue, VecDeque::new()),
+    queue: SpinLock::ranked(Rank::GlobalQueue, Fifo::new()),
     len: AtomicUsize::new(0),
+    urgent: AtomicUsize::new(0),
 };
 
 #[inline(always)]
-fn change<R>(f: impl FnOnce(&mut VecDeque<G>) -> R) -> R {
+fn change<R>(f: impl FnOnce(&mut Fifo<G>) -> R) -> R {
     let mut queue = GLOBAL.queue.lock();
     let result = f(&mut queue);
     GLOBAL.len.store(queue.len(), Relaxed);
@@ -40,59 +43,81 @@ pub fn len() -> usize {
 }
 
 #[inline(always)]
-pub fn push(g: G) {
-    change(|queue| {
-        trace::emit(move || Event::Enqueue { g: g.id(), queue: Queue::Global });
-        queue.push_back(g);
-    });
+fn append(queue: &mut Fifo<G>, g: G) {
+    trace::emit(move || Event::Enqueue { g: g.id(), queue: Queue::Global });
+    queue.push_back(g);
 }
 
-pub fn push_front(g: G) {
-    change(|queue| {
-        trace::emit(|| Event::Enqueue { g: g.id(), queue: Queue::GlobalFront });
-        queue.push_front(g);
-    });
+#[inline(always)]
+pub fn push(g: G) {
+    change(|queue| append(queue, g));
 }
 
 pub fn push_batch(batch: impl Iterator<Item = G>) {
+    change(|queue| batch.for_each(|g| append(queue, g)));
+}
+
+fn insert(queue: &mut Fifo<G>, index: usize, g: G) {
+    trace::emit(|| Event::Enqueue { g: g.id(), queue: Queue::GlobalFront });
+    queue.with_head(|head| head.insert(index, g));
+}
+
+pub fn push_front(g: G) {
+    change(|queue| insert(queue, 0, g));
+}
+
+/// Queues goroutines ahead of all but other urgent ones, for a busy P to [take](take_urgent) at its
+/// next interrupt. In a flood, the rest go to the back.
+pub fn push_urgent(mut batch: impl Iterator<Item = G>) {
     change(|queue| {
-        let old = queue.len();
-        queue.extend(batch);
-        trace::emit_each(queue.range(old..), |g| Event::Enqueue {
-            g: g.id(),
-            queue: Queue::Global,
-        });
+        for (index, g) in (GLOBAL.urgent.load(Relaxed)..FLOOD).zip(batch.by_ref()) {
+            insert(queue, index, g);
+            GLOBAL.urgent.store(index + 1, Relaxed);
+        }
+        batch.for_each(|g| append(queue, g));
     });
+}
+
+pub fn take_urgent() -> Option<SmallVec<[G; FLOOD]>> {
+    let take = |queue: &mut Fifo<G>| {
+        queue.with_head(|head| head.drain(..GLOBAL.urgent.swap(0, Relaxed)).collect())
+    };
+    (GLOBAL.urgent.load(Relaxed) > 0).then(|| change(take))
+}
+
+/// Call this under the lock, with the number that have left the front.
+#[inline(always)]
+fn count_taken(count: usize) {
+    if let urgent @ 1.. = GLOBAL.urgent.load(Relaxed) {
+        GLOBAL.urgent.store(urgent.saturating_sub(count), Relaxed);
+    }
 }
 
 #[inline(never)]
 pub fn pop() -> Option<G> {
-    (len() > 0).then(|| change(VecDeque::pop_front))?
+    let take_one = |queue: &mut Fifo<G>| {
+        count_taken(1);
+        queue.with_head(|head| head.pop_front())
+    };
+    (len() > 0).then(|| change(take_one))?
 }
 
 /// Takes this P's share: one to run, and the rest for its ring, which must be empty.
 /// Go: `globrunqgetbatch`.
 #[inline(never)]
 pub fn pop_batch(p: Held) -> Option<G> {
-    let take_share = |queue: &mut VecDeque<G>| {
+    let take_share = |queue: &mut Fifo<G>| {
         let share = (queue.len() / proc::count() + 1).min(queue.len()).min(QUEUE_CAPACITY / 2);
-        let first = queue.pop_front()?;
-        let local = Queue::Local(p.id);
-        trace::emit_each(queue.range(..share - 1), |g| Event::Enqueue { g: g.id(), queue: local });
-        p.local().push_all(queue.drain(..share - 1));
-        Some(first)
+        count_taken(share);
+        queue.with_head(|head| {
+            let first = head.pop_front()?;
+            let queue = Queue::Local(p.id);
+            trace::emit_each(head.range(..share - 1), |g| Event::Enqueue { g: g.id(), queue });
+            p.local().push_all(head.drain(..share - 1));
+            Some(first)
+        })
     };
     (len() > 0).then(|| change(take_share))?
-}
-
-/// Gives back memory if most of it is unused.
-pub fn shrink() {
-    change(|queue| {
-        if let Some(mut smaller) = smaller_buffer(queue.len(), QUEUE_CAPACITY, queue.capacity()) {
-            smaller.extend(queue.drain(..));
-            *queue = smaller.into();
-        }
-    });
 }
 
 /// Nothing, if a core was stopped in the middle of a change.
@@ -101,11 +126,6 @@ pub fn shrink() {
 /// No other core may run while the result is in use.
 pub unsafe fn peek() -> impl Iterator<Item = G> {
     // SAFETY: the caller's promise.
-    GLOBAL
-        .queue
-        .try_lock()
-        .map(|_| unsafe { &*GLOBAL.queue.value() })
-        .into_iter()
-        .flatten()
-        .copied()
+    let queue = GLOBAL.queue.try_lock().map(|_| unsafe { &*GLOBAL.queue.value() });
+    queue.into_iter().flat_map(Fifo::iter).copied()
 }

@@ -103,7 +103,8 @@ fn exit() {
     }
     schedule::leave(&mut pin, |pin, g| {
         g.set_state(State::Runnable);
-        global::push(g);
+        // It has waited for its call as a sleeper does for its timer, and may cut in likewise.
+        preempt::enqueue_from_event(pin, [g].into_iter());
         wake::work_added(pin);
     });
 }

@@ -4,15 +4,16 @@
 //! queue: the running goroutine, and the one in `runnext` too.
 
 use super::goroutine::{G, State};
-use super::proc::{self, Held};
+use super::proc::{self, Held, ProcId};
 use super::thread::{self, M};
 use super::wake::{self, IDLE};
 use super::{cores, global, handoff, schedule, settings, stats, sysmon};
 use crate::machine::clock::{self, MILLISECOND, Nanos};
 use crate::machine::context::Resume;
-use crate::machine::{Pinned, alarm};
+use crate::machine::{Pinned, alarm, apic, random};
 use burrow_abi::trace::{Source, Stop};
 use core::cell::Cell;
+use core::sync::atomic::Ordering::Relaxed;
 
 /// A timer or a device may cut a slice short, but never to less than this.
 const SHORTEST_SLICE: Nanos = MILLISECOND;
@@ -100,6 +101,7 @@ pub(super) fn step_aside(pin: &mut Pinned, job: impl FnOnce(&mut Pinned, M)) {
         schedule::on_g0(pin, |pin, m, g| {
             job(pin, m);
             cores::share(pin, m);
+            adopt_urgent(pin);
             let now = clock::now();
             if g.state() == State::Syscall {
                 handoff::retake_if_long(pin, m, now);
@@ -144,7 +146,7 @@ pub(super) fn demote_next(p: Held) {
 /// take them, they need not wait out the running goroutine's whole slice.
 #[inline(never)]
 pub(super) fn enqueue_from_event(pin: &Pinned, mut woken: impl Iterator<Item = G>) {
-    let Some(p) = proc::held(pin) else { return global::push_batch(woken) };
+    let Some(p) = proc::held(pin) else { return send_to_a_proc(pin, woken) };
     let is_running = thread::current(p.pin).goroutine.get().is_some();
     if is_running && IDLE.count() + IDLE.spinners() == 0 && settings::get().preemption {
         cut_in(p, &mut woken);
@@ -156,6 +158,26 @@ pub(super) fn enqueue_from_event(pin: &Pinned, mut woken: impl Iterator<Item = G
             return global::push_batch([g].into_iter().chain(woken));
         }
         p.push_back(g);
+    }
+}
+
+/// The caller has no P. So it leaves the goroutines in the global queue, and if every P is busy it
+/// interrupts one, which [adopts](adopt_urgent) them as if it had woken them itself.
+fn send_to_a_proc(pin: &Pinned, woken: impl Iterator<Item = G>) {
+    if IDLE.count() + IDLE.spinners() > 0 {
+        return global::push_batch(woken);
+    }
+    global::push_urgent(woken);
+    let p = proc::get(random::below(pin, proc::count()) as ProcId);
+    apic::nudge(pin, p.core.load(Relaxed));
+}
+
+fn adopt_urgent(pin: &Pinned) {
+    if proc::held(pin).is_some()
+        && let Some(urgent) = global::take_urgent()
+    {
+        enqueue_from_event(pin, urgent.into_iter());
+        wake::work_added(pin);
     }
 }
 

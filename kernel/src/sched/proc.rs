@@ -7,8 +7,7 @@ use super::stats::Counter;
 use super::thread::{self, M};
 use super::timers::Timers;
 use super::{global, stats, trace};
-use crate::machine::Pinned;
-use crate::machine::clock;
+use crate::machine::{Pinned, clock, cpu};
 use alloc::boxed::Box;
 use burrow_abi::MAX_PROCS;
 use burrow_abi::trace::{Event, Queue, Release};
@@ -21,7 +20,7 @@ use spin::Once;
 pub const QUEUE_CAPACITY: usize = 256;
 
 /// How many goroutines events may add to a ring between two of its visits to the global queue.
-const FLOOD: usize = 64;
+pub(super) const FLOOD: usize = 64;
 
 pub type ProcId = u16;
 
@@ -36,6 +35,8 @@ pub struct Proc {
     /// Counts the dispatches that began a new slice. Go: `schedtick`.
     pub(super) ticks: Counter,
     pub(super) calls: Counter,
+    /// The core that its M was last on.
+    pub(super) core: AtomicUsize,
 
     // For the M that holds it.
     is_held: Cell<bool>,
@@ -68,6 +69,7 @@ pub(super) fn set_count(count: usize) {
                 id,
                 ticks: Counter::new(),
                 calls: Counter::new(),
+                core: AtomicUsize::new(0),
                 is_held: Cell::new(false),
                 events: Cell::new(0),
                 slice: Slice::new(),
@@ -109,6 +111,7 @@ pub(super) fn acquire<'a>(pin: &'a Pinned, m: M, p: &'static Proc) -> Held<'a> {
     assert!(!p.is_held.replace(true), "P{} has two Ms", p.id);
     m.proc.set(Some(p));
     m.last_proc.set(p.id);
+    p.core.store(cpu::index(), Relaxed);
     trace::emit(|| Event::ProcStart { p: p.id });
     p.slice.begin(clock::now());
     Held { proc: p, pin }

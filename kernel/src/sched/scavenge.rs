@@ -6,13 +6,13 @@
 //! background it stops the world for one short step at a time.
 
 use super::goroutine::{self, State};
-use super::{global, preempt, proc, stats, thread};
+use super::{preempt, proc, stats, thread};
 use crate::machine::clock::{self, MILLISECOND, NEVER, Nanos, SECOND};
 use crate::machine::pause::{self, Paused};
 use crate::machine::{Pinned, Rank, SpinLock, cpu};
 use crate::memory::stack::Stack;
-use crate::memory::stack_pool::{self, Cursor};
-use crate::memory::{self, frames, heap};
+use crate::memory::touched::{self, Verdict};
+use crate::memory::{self, frames, heap, stack_pool};
 
 /// The least time between two background passes.
 const PERIOD: Nanos = SECOND;
@@ -39,7 +39,7 @@ enum Zeal {
 enum Stage {
     Threads,
     UnusedStacks,
-    LiveStacks(Cursor),
+    LiveStacks,
     Heap,
 }
 
@@ -52,18 +52,15 @@ impl Stage {
                 Self::UnusedStacks
             }
             Self::UnusedStacks if stack_pool::release_warm(paused, STEP) => {
-                Self::LiveStacks(Cursor::default())
+                touched::begin_pass(paused);
+                Self::LiveStacks
             }
-            Self::UnusedStacks => self,
-            Self::LiveStacks(mut cursor) => {
-                match cursor.advance(paused, STEP, |stack| shrink(paused, stack, zeal)) {
-                    true => Self::Heap,
-                    false => Self::LiveStacks(cursor),
-                }
+            Self::LiveStacks if touched::visit(paused, STEP, |it| shrink(paused, it, zeal)) => {
+                Self::Heap
             }
+            Self::UnusedStacks | Self::LiveStacks => self,
             Self::Heap => {
                 proc::all().for_each(|p| p.timers.shrink());
-                global::shrink();
                 heap::release_caches(paused);
                 memory::prune_windows(paused);
                 stats::here(pin).scavenges.add(1);
@@ -73,9 +70,12 @@ impl Stage {
     }
 }
 
-fn shrink(paused: &Paused, stack: Stack, zeal: Zeal) {
+fn shrink(paused: &Paused, stack: Stack, zeal: Zeal) -> Verdict {
     // SAFETY: nothing else runs.
-    let Some(g) = (unsafe { goroutine::owner(stack) }) else { return };
+    let Some(g) = (unsafe { goroutine::owner(stack) }) else {
+        // If it has pages, a goroutine may start on it without anything being mapped.
+        return if stack.pages() > 0 { Verdict::VisitAgain } else { Verdict::Finished };
+    };
     let freeze = match g.state() {
         // The mark stays only if the goroutine does not run before the next pass.
         State::Waiting => g.needs_care.replace(true) || zeal != Zeal::Background,
@@ -88,9 +88,10 @@ fn shrink(paused: &Paused, stack: Stack, zeal: Zeal) {
         stack.trim(paused, g.context.stack_pointer());
         if freeze {
             g.needs_care.set(true);
-            stack.freeze(paused, g.context.stack_pointer());
+            return stack.freeze(paused, g.context.stack_pointer());
         }
     }
+    Verdict::VisitAgain
 }
 
 fn whole_pass(pin: &Pinned, paused: &Paused, zeal: Zeal) {

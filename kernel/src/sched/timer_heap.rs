@@ -2,10 +2,12 @@
 //! cache line or two, and the tree is half as deep as a binary one.
 #![deny(unsafe_code)]
 
-use crate::support::shrink::smaller_buffer;
 use alloc::vec::Vec;
 
 const ARITY: usize = 4;
+/// The most entries to make room for at once. A heap grows while its core is pinned, when only the
+/// reserve of memory is sure to be there. The allocator extends a large block without copying it.
+const MAX_GROWTH: usize = 4096;
 
 pub trait Entry {
     /// The entry is now at `index`, or has left the heap.
@@ -29,6 +31,9 @@ impl<T: Entry> Heap<T> {
     }
 
     pub fn push(&mut self, deadline: u64, entry: T) {
+        if self.0.len() == self.0.capacity() {
+            self.0.reserve_exact(self.0.len().clamp(ARITY, MAX_GROWTH));
+        }
         self.0.push((deadline, entry));
         self.settle(self.0.len() - 1);
     }
@@ -77,9 +82,11 @@ impl<T: Entry> Heap<T> {
         to
     }
 
-    /// Gives back memory if most of it is unused.
+    /// Gives back memory if most of it is unused. Unlike `shrink_to_fit`, it does no harm when
+    /// memory has run out.
     pub fn shrink(&mut self) {
-        if let Some(mut smaller) = smaller_buffer(self.0.len(), 0, self.0.capacity()) {
+        let mut smaller = Vec::new();
+        if self.0.capacity() > 4 * self.len() && smaller.try_reserve_exact(self.len()).is_ok() {
             smaller.append(&mut self.0);
             self.0 = smaller;
         }

@@ -3,9 +3,11 @@
 
 use super::dump::{self, Backtrace};
 use super::goroutine::{self, G, Identity};
+use super::timers::Timer;
 use super::{park, schedule};
 use crate::machine::clock::{self, Nanos, SECOND};
-use crate::machine::crash::{self, Detail, Report};
+use crate::machine::console::note;
+use crate::machine::crash::{self, Report};
 use crate::machine::frame::Frame;
 use crate::machine::{Pinned, cpu};
 use alloc::boxed::Box;
@@ -22,6 +24,8 @@ pub use tables::init;
 
 /// How long the program's end waits for an unrecovered panic to run its destructors.
 const GRACE: Nanos = SECOND;
+/// If they take this long, they may never end, and the panic is mentioned without waiting for them.
+const SLOW_UNWINDING: Nanos = 3 * SECOND;
 
 /// A panic that [`recover`](crate::recover) stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +35,8 @@ pub struct Panic(Arc<Text>);
 struct Text {
     message: String,
     location: String,
+    /// The panic whose destructors were running when this one began.
+    during: Option<Panic>,
 }
 
 impl Panic {
@@ -42,6 +48,19 @@ impl Panic {
     /// Where it happened, as `file:line:column`.
     pub fn location(&self) -> &str {
         &self.0.location
+    }
+
+    /// This panic, and then each that it interrupted.
+    pub(super) fn and_earlier(&self) -> impl Iterator<Item = &Self> + Clone {
+        core::iter::successors(Some(self), |panic| panic.0.during.as_ref())
+    }
+
+    /// Writes the first panic, and each later one indented, as Go does.
+    fn report(&self, report: &mut Report) {
+        let count = self.and_earlier().count();
+        for (index, panic) in (0..count).rev().filter_map(|back| self.and_earlier().nth(back)).enumerate() {
+            report.line(format_args!("{}panic: {panic}", if index > 0 { "\t" } else { "" }));
+        }
     }
 }
 
@@ -68,14 +87,23 @@ enum Catcher {
 /// The part of a goroutine that only its own code uses.
 pub(super) struct Unwinding {
     catcher: Cell<Catcher>,
-    /// The panic whose destructors are running.
+    /// A panic has begun, and may not have its message yet.
+    is_panicking: Cell<bool>,
+    /// The latest panic whose destructors are running.
     panic: Cell<Option<Panic>>,
 }
 
 impl Unwinding {
     #[inline]
     pub const fn new() -> Self {
-        Self { catcher: Cell::new(Catcher::Bottom), panic: Cell::new(None) }
+        Self { catcher: Cell::new(Catcher::Bottom), is_panicking: Cell::new(false), panic: Cell::new(None) }
+    }
+
+    #[inline]
+    pub fn panic(&self) -> Option<Panic> {
+        let panic = self.panic.take();
+        self.panic.set(panic.clone());
+        panic
     }
 }
 
@@ -98,21 +126,22 @@ fn panic(info: &PanicInfo) -> ! {
         crash::fatal!("panic in the runtime: {} at {location}", info.message())
     };
 
+    g.unwinding.is_panicking.set(true);
     // This runs the program's `Display`s, so it comes first, while another panic is harmless.
     let panic = Panic(Arc::new(Text {
         message: info.message().to_string(),
         location: location.to_string(),
+        during: g.unwinding.panic(),
     }));
     let catcher = g.unwinding.catcher.replace(Catcher::Nothing);
-    let earlier = g.unwinding.panic.replace(Some(panic.clone()));
+    g.unwinding.panic.set(Some(panic.clone()));
     if catcher == Catcher::Nothing || !info.can_unwind() {
-        crash::report(&|report| {
-            if let Some(earlier) = &earlier {
-                report.line(format_args!("panic: {earlier}"));
+        crash::report_only(&|report| {
+            if !is_doomed() {
+                report_first_cause(report);
             }
-            report
-                .line(format_args!("{}panic: {panic}", if earlier.is_some() { "\t" } else { "" }));
-            dump::live_goroutine(report, g, [Some(&panic), earlier.as_ref()].into_iter().flatten());
+            panic.report(report);
+            dump::live_goroutine(report, g);
         });
     }
     if catcher == Catcher::Bottom {
@@ -137,7 +166,21 @@ fn doom(g: G, panic: Panic) {
         backtrace: here.walk(read).collect(),
     };
     let _pin = Pinned::new();
-    DOOM.call_once(|| doom);
+    DOOM.call_once(|| {
+        Timer::chore(mention_doom).start(clock::now() + SLOW_UNWINDING);
+        doom
+    });
+}
+
+fn mention_doom() {
+    let Doom { panic, identity: Identity { id, .. }, .. } = DOOM.wait();
+    note!("runtime: goroutine {id} panicked at {}: {panic}", panic.location());
+    note!("runtime: the program ends when that goroutine's destructors have run");
+}
+
+/// Whether the caller is a goroutine that is panicking.
+pub fn is_panicking() -> bool {
+    goroutine::try_current().is_some_and(|g| g.unwinding.is_panicking.get())
 }
 
 fn unwind(payload: Box<dyn Any + Send>) -> ! {
@@ -148,23 +191,19 @@ fn unwind(payload: Box<dyn Any + Send>) -> ! {
 /// Ends the calling goroutine after running its destructors.
 pub fn goexit() -> ! {
     if goroutine::current().unwinding.catcher.replace(Catcher::Nothing) == Catcher::Nothing {
-        crash::report(&|report| {
-            report_doom(report);
-            report.line(format_args!(
-                "fatal error: goexit in a destructor of a goroutine that is already ending"
-            ));
-            report.describe(Detail::Current);
-        });
+        crash::fatal!("goexit in a destructor of a goroutine that is already ending");
     }
     unwind(Box::new(Goexit))
 }
 
 pub fn recover<T>(f: impl FnOnce() -> T) -> Result<T, Panic> {
-    let g = goroutine::current();
-    let outer = (g.unwinding.catcher.replace(Catcher::Recover), g.unwinding.panic.take());
+    let unwinding = &goroutine::current().unwinding;
+    let catcher = unwinding.catcher.replace(Catcher::Recover);
+    let (is_panicking, panic) = (unwinding.is_panicking.get(), unwinding.panic());
     let result = catch_unwind(f);
-    g.unwinding.catcher.set(outer.0);
-    g.unwinding.panic.set(outer.1);
+    unwinding.catcher.set(catcher);
+    unwinding.is_panicking.set(is_panicking);
+    unwinding.panic.set(panic);
     result.map_err(|payload| match payload.downcast() {
         Ok(panic) => *panic,
         Err(_) => goexit(),
@@ -187,15 +226,22 @@ fn reached_bottom(payload: Box<dyn Any + Send>) {
 }
 
 fn die() -> ! {
-    crash::report(&|report| _ = report_doom(report))
+    crash::report_only(&|report| _ = report_doom(report))
 }
 
 /// Writes the report of the unrecovered panic, if there is one.
 pub(super) fn report_doom(report: &mut Report) -> bool {
     let Some(Doom { panic, identity, cpu_time, backtrace }) = DOOM.get() else { return false };
-    report.line(format_args!("panic: {panic}"));
-    dump::goroutine(report, identity, "running", *cpu_time, [panic], backtrace);
+    panic.report(report);
+    dump::goroutine(report, identity, "running", *cpu_time, Some(panic), backtrace);
     true
+}
+
+/// Whatever else ends the program, an unrecovered panic came before it and may be its cause.
+pub fn report_first_cause(report: &mut Report) {
+    if report_doom(report) {
+        report.line(format_args!("\nBefore that panic had run its destructors:\n"));
+    }
 }
 
 /// Call this before ending the program or waiting for others. An unrecovered panic must have the

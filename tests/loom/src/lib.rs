@@ -48,9 +48,9 @@ mod sched {
 #[allow(unused)]
 mod support {
     pub use crate::stand_in::atomic;
+    pub mod fifo;
     pub mod list;
     pub mod reference;
-    pub mod shrink;
 }
 
 #[path = "../../../kernel/src/sync"]

@@ -15,6 +15,9 @@ use crate::machine::pause::Paused;
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::{self, NonNull};
 
+/// A smaller block is copied when it grows, which is quicker than making page tables for it.
+const LEAST_REMAPPED: usize = 128 << 10;
+
 struct Heap;
 
 #[global_allocator]
@@ -54,6 +57,10 @@ pub unsafe fn free(block: NonNull<u8>, layout: Layout) {
     }
 }
 
+fn is_pages(layout: Layout) -> bool {
+    small::Class::of(layout).is_none() && !medium::holds(layout)
+}
+
 /// Gives back the memory that is only being kept for reuse.
 pub fn release_caches(paused: &Paused) {
     small::release_caches(paused);
@@ -77,15 +84,18 @@ unsafe impl GlobalAlloc for Heap {
         // SAFETY: the caller promises a valid size, and a block with the old layout.
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
-            let same_block = match (small::Class::of(old), small::Class::of(new)) {
-                (None, None) => {
-                    !medium::holds(old)
-                        && !medium::holds(new)
-                        && pages::count(old) == pages::count(new)
+            if is_pages(old) && is_pages(new) {
+                let (block, count) = (NonNull::new_unchecked(block), pages::count(new));
+                if count < pages::count(old) {
+                    pages::truncate(block, old, count);
                 }
-                (old, new) => old == new,
-            };
-            if same_block {
+                if count <= pages::count(old) {
+                    return block.as_ptr();
+                } else if old.size() >= LEAST_REMAPPED {
+                    let grown = frames::or_reclaim(|need| pages::grow(block, old, count, need));
+                    return grown.map_or(ptr::null_mut(), NonNull::as_ptr);
+                }
+            } else if small::Class::of(old).is_some_and(|old| small::Class::of(new) == Some(old)) {
                 return block;
             }
             let moved = self.alloc(new);
