@@ -17,8 +17,7 @@
 use crate::chan::{self, Receiver, Sender};
 use crate::drivers::block::{self, BlockDevice, Data, MAX_IN_FLIGHT, SECTOR_SIZE};
 use crate::io::{Error, ErrorKind, Result};
-use crate::sync::lazy::Lazy;
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{Condvar, LazyLock, Mutex};
 use alloc::format;
 use alloc::vec::Vec;
 use core::fmt;
@@ -43,11 +42,8 @@ struct Drive {
     written: Condvar,
 }
 
-fn drives() -> &'static [Result<Drive>] {
-    static DRIVES: Lazy<Vec<Result<Drive>>> = Lazy::new();
-    let start = || block::start_all().into_iter().map(|device| Drive::new(device?)).collect();
-    DRIVES.get_or_start(start).as_slice()
-}
+static DRIVES: LazyLock<Vec<Result<Drive>>> =
+    LazyLock::new(|| block::start_all().into_iter().map(|device| Drive::new(device?)).collect());
 
 impl Disk {
     /// The disk of the `index`th `--disk`, from 0. A disk may be opened any number of times.
@@ -56,16 +52,16 @@ impl Disk {
     /// [`NotFound`](ErrorKind::NotFound) if there is none. The boot disk does not count.
     pub fn open(index: usize) -> Result<Self> {
         let serial_number = format!("burrow{index}");
-        let mut drives_in_order = drives().iter().flatten();
+        let mut drives_in_order = DRIVES.iter().flatten();
         let found = drives_in_order.find(|drive| drive.serial_number == serial_number.as_bytes());
         found.map(Self).ok_or_else(|| {
-            let failure = drives().iter().find_map(|drive| drive.as_ref().err());
+            let failure = DRIVES.iter().find_map(|drive| drive.as_ref().err());
             let advice = failure.map_or("attach one with --disk FILE".into(), |it| format!("{it}"));
             Error::new(ErrorKind::NotFound, format!("there is no disk {index}: {advice}"))
         })
     }
 
-    /// The size in bytes: that of the file, rounded up to a multiple of 512.
+    /// The size in bytes, which is a multiple of 512.
     pub fn len(&self) -> u64 {
         self.0.device.sectors * SECTOR
     }

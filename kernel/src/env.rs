@@ -12,7 +12,7 @@ pub(crate) fn init(record: &'static str) {
     RECORD.call_once(|| record);
 }
 
-fn entries() -> impl Iterator<Item = Entry<'static>> {
+pub(crate) fn entries() -> impl Iterator<Item = Entry<'static>> {
     boot::entries(RECORD.wait())
 }
 

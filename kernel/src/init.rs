@@ -30,13 +30,23 @@ enum Mark {
     Placed,
 }
 
-/// Runs them by module path and then by line, but each after those that it names. The order is
-/// settled before any runs, so a mistake in it is reported first.
+impl Init {
+    fn crate_name(&self) -> Option<&str> {
+        self.module.split("::").next()
+    }
+}
+
+/// Runs a crate's after those of the crates that it uses, and then by module path and by line, but
+/// each after those that it names. The order is settled before any runs, so a mistake in it is
+/// reported first.
 pub fn run_all() {
     // SAFETY: only the attribute puts anything in the section.
     let registered = unsafe { section!(burrow_init, Init) };
     let mut inits: Vec<_> = registered.iter().map(|init| (init, Mark::New)).collect();
-    inits.sort_by_key(|(init, _)| (init.module, init.line, init.name));
+    // The linker is given each crate before those that it uses, and fills the section in that order.
+    let from_the_end =
+        |init: &Init| registered.iter().rev().position(|it| it.crate_name() == init.crate_name());
+    inits.sort_by_cached_key(|(init, _)| (from_the_end(init), init.module, init.line, init.name));
     let mut order = Vec::new();
     (0..inits.len()).for_each(|index| place(&mut inits, index, &mut order));
     order.into_iter().for_each(|run| run());

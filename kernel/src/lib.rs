@@ -55,7 +55,9 @@ pub mod env;
 pub mod io;
 pub mod net;
 pub mod process;
+pub mod random;
 pub mod runtime;
+pub mod signal;
 pub mod sync;
 pub mod time;
 

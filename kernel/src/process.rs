@@ -2,19 +2,25 @@
 #![deny(unsafe_code)]
 
 use crate::machine::crash;
+use crate::sched::devices::{self, Drained};
 use crate::sched::unwind;
 use core::fmt::Debug;
 
-/// Ends the program at once, and runs no destructors. As on Unix, the exit status is the low
-/// eight bits of `code`.
+/// Ends the program, and runs no destructors. As on Unix, the exit status is the low eight bits of
+/// `code`.
+///
+/// What has been written to TCP streams is sent first. If some of it cannot be, status 0 becomes 1.
 pub fn exit(code: i32) -> ! {
+    let mut status = code as u8;
+    if devices::drain() == Drained::WithLoss {
+        status = status.max(1);
+    }
     // As in Go, deferred code may choose the status of its own panic.
     if !unwind::is_doomed() {
-        crate::sched::devices::drain();
         unwind::yield_to_doom();
     }
     let _whole_lines = crate::io::print::wait_for_long_writes();
-    crash::exit(code as u8)
+    crash::exit(status)
 }
 
 /// What `main` may return.

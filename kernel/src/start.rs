@@ -3,13 +3,13 @@
 use crate::machine::console::{self, note};
 use crate::machine::entry::entry_point;
 use crate::machine::tables::{self, TrapStacks};
-use crate::machine::{self, Hooks, Pinned, acpi, apic, clock, cpu, random, smp};
+use crate::machine::{self, Hooks, Pinned, acpi, apic, clock, cpu, crash, random, smp};
 use crate::memory::{frames, stack, stack_pool};
 use crate::sched::spawn::{self, Options};
 use crate::sched::{
     cores, dump, preempt, resize, schedule, settings, sysmon, thread, trace, unwind,
 };
-use crate::{env, init, process, runtime};
+use crate::{env, init, process, runtime, signal};
 use bootloader_api::BootInfo;
 use burrow_abi::boot::Entry;
 
@@ -45,6 +45,7 @@ fn boot(info: &'static BootInfo, pin: Pinned, stack_top: usize) -> ! {
     // The arguments.
     env::init(boot_record(info));
     console::init(env::has(Entry::Hosted));
+    crash::hold(env::has(Entry::Held));
 
     // The number of cores.
     let machine = acpi::read(info.rsdp_addr.into_option());
@@ -106,6 +107,7 @@ fn runtime_main() {
         safe fn __burrow_main() -> i32;
     }
     sysmon::start();
+    signal::watch_power_button();
     init::run_all();
     log!("calling main");
     preempt::restart_slice();

@@ -3,9 +3,13 @@
 //! It is UTF-8 text. Each entry is one letter for its kind, a value, and a NUL.
 
 use core::fmt;
+use core::net::Ipv4Addr;
 
 /// The most bytes of arguments and environment.
 pub const MAX_BYTES: usize = 128 * 1024;
+
+/// The most [`Entry::NameServer`]s that the kernel uses.
+pub const MAX_NAME_SERVERS: usize = 3;
 
 /// One entry of the boot record. No text in it may hold a NUL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +24,18 @@ pub enum Entry<'a> {
     Test(&'a str),
     /// The `burrow` command is listening, so the console speaks [`crate::wire`], not plain text.
     Hosted,
+    /// The network is QEMU's own, which acknowledges bytes before a peer has them, and passes on a
+    /// reset as a clean end of stream. The `burrow` command makes up for both. So the kernel halts
+    /// once it has reported its status, and leaves it to the command to end QEMU.
+    Held,
     /// Print the boot log.
     Verbose,
+    /// This machine's address and the length of its network's prefix. DHCP is then not used.
+    Address(Ipv4Addr, u8),
+    /// The router that goes with that address.
+    Router(Ipv4Addr),
+    /// A name server that goes with that address.
+    NameServer(Ipv4Addr),
 }
 
 impl fmt::Display for Entry<'_> {
@@ -32,7 +46,11 @@ impl fmt::Display for Entry<'_> {
             Self::Seed(seed) => write!(f, "s{seed}\0"),
             Self::Test(path) => write!(f, "t{path}\0"),
             Self::Hosted => f.write_str("h\0"),
+            Self::Held => f.write_str("H\0"),
             Self::Verbose => f.write_str("v\0"),
+            Self::Address(address, prefix) => write!(f, "i{address}/{prefix}\0"),
+            Self::Router(address) => write!(f, "r{address}\0"),
+            Self::NameServer(address) => write!(f, "n{address}\0"),
         }
     }
 }
@@ -46,7 +64,14 @@ pub fn entries(record: &str) -> impl Iterator<Item = Entry<'_>> {
             ("s", seed) => Entry::Seed(seed.parse().ok()?),
             ("t", path) => Entry::Test(path),
             ("h", _) => Entry::Hosted,
+            ("H", _) => Entry::Held,
             ("v", _) => Entry::Verbose,
+            ("i", text) => {
+                let (address, prefix) = text.split_once('/')?;
+                Entry::Address(address.parse().ok()?, prefix.parse().ok()?)
+            }
+            ("r", address) => Entry::Router(address.parse().ok()?),
+            ("n", address) => Entry::NameServer(address.parse().ok()?),
             _ => return None,
         })
     })

@@ -23,8 +23,19 @@ pub const EXIT: u8 = b'x';
 pub const WANT_INPUT: u8 = b'i';
 /// From the host: this answer to [`WANT_INPUT`] is complete.
 pub const INPUT_DONE: u8 = b'd';
+/// From the host, in place of [`INPUT_DONE`]: reading failed, and the bytes of this answer say why.
+pub const INPUT_FAILED: u8 = b'f';
 /// The most bytes, before escaping, in one answer to [`WANT_INPUT`].
 pub const MAX_INPUT: usize = 4096;
+/// The program takes signals. The host passes on the first, and no longer stops the guest for it.
+pub const WANT_SIGNALS: u8 = b's';
+/// From the host, between answers: SIGINT.
+pub const INTERRUPT: u8 = b'I';
+/// From the host, between answers: SIGTERM.
+pub const TERMINATE: u8 = b'T';
+/// The guest is about to reset a TCP connection that it has given up on. Its own port and then the
+/// peer's follow, as two big-endian bytes each, unescaped. See [`Held`](crate::boot::Entry::Held).
+pub const ABANDON: u8 = b'a';
 
 /// The port of QEMU's `isa-debug-exit` device. Writing `v` makes QEMU exit with `2 * v + 1`.
 pub const EXIT_PORT: u16 = 0xf4;

@@ -64,7 +64,7 @@ pub struct State<T> {
     pub receivers: WaitQueue<SlotAddress<T>>,
     /// For a timer's channel, whose values come from the clock.
     pub ticks: Option<Box<Ticks<T>>>,
-    /// For a [signal](super::signal): what closes it, kept for as long as anyone can listen.
+    /// For a channel with a [trigger](super::trigger): what holds that, kept for as long as anyone can listen.
     pub source: Option<Arc<dyn Send + Sync>>,
 }
 

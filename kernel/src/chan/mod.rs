@@ -77,8 +77,8 @@ mod error;
 mod receiver;
 pub(crate) mod select;
 mod sender;
-pub(crate) mod signal;
 pub(crate) mod ticks;
+pub(crate) mod trigger;
 
 pub use dynamic::Select;
 pub use error::{

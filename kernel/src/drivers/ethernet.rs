@@ -4,9 +4,8 @@
 use super::dma::Buffer;
 use super::virtio::{self, Setup};
 use super::virtqueue::{Doorbell, Queue, Request};
-use crate::machine::Pinned;
 use crate::machine::cpu::Interrupt;
-use crate::support::io_error::{Error, ErrorKind, Result};
+use crate::support::io_error::Result;
 use alloc::vec::Vec;
 use core::mem;
 use virtio_drivers::transport::DeviceType;
@@ -21,19 +20,14 @@ const QUEUE_SIZE: usize = 256;
 
 pub struct Card {
     pub address: [u8; 6],
-    /// It is raised when frames arrive.
-    pub interrupt: Interrupt,
     pub receiver: Receiver,
     pub transmitter: Transmitter,
 }
 
-/// Starts the first network device. There must be only one call.
-pub fn start(handler: fn(&Pinned)) -> Result<Card> {
-    let function = virtio::find(DeviceType::Network).into_iter().next().ok_or(Error::new(
-        ErrorKind::NotFound,
-        "the machine has no network device: run with --publish or --outbound",
-    ))?;
-    let interrupt = super::interrupt(handler)?;
+/// Starts the first network device, if there is one. It raises `interrupt` when frames arrive. There
+/// must be only one call.
+pub fn start(interrupt: Interrupt) -> Result<Option<Card>> {
+    let Some(&function) = virtio::find(DeviceType::Network).first() else { return Ok(None) };
     let mut setup = Setup::begin(function, HAS_ADDRESS, interrupt)?;
     let address = setup.configuration()?;
     let (mut incoming, mut outgoing) = (setup.queue(0)?, setup.queue(1)?);
@@ -53,7 +47,7 @@ pub fn start(handler: fn(&Pinned)) -> Result<Card> {
     setup.start();
     incoming.doorbell().inspect(|doorbell| doorbell.ring());
     let transmitter = Transmitter { queue: outgoing, spare, has_news: false };
-    Ok(Card { address, interrupt, receiver: Receiver(incoming), transmitter })
+    Ok(Some(Card { address, receiver: Receiver(incoming), transmitter }))
 }
 
 pub struct Receiver(Queue<(), QUEUE_SIZE>);

@@ -17,7 +17,7 @@ use crate::sched::{devices, handoff};
 use crate::support::io_error::{Error, ErrorKind, Result};
 
 /// An interrupt that runs `handler`, on the terms of [`devices::register`].
-fn interrupt(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Result<Interrupt> {
+pub fn interrupt(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Result<Interrupt> {
     devices::register(handler).ok_or(Error::new(ErrorKind::Other, "no interrupt line is left"))
 }
 
@@ -25,10 +25,8 @@ fn interrupt(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Result<Interr
 /// interrupt handler. The M then sleeps, and its P goes to another.
 fn blocking_call(start: impl FnOnce(handoff::Blocked)) {
     handoff::syscall(|| {
-        devices::awaiting(|| {
-            let pin = Pinned::new();
-            start(handoff::Blocked::current(&pin));
-            handoff::block(pin);
-        });
+        let (_awaited, pin) = (devices::Awaited::begin(), Pinned::new());
+        start(handoff::Blocked::current(&pin));
+        handoff::block(pin);
     });
 }

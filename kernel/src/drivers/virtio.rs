@@ -39,8 +39,8 @@ type CommonRegisters = [u16; 16];
 
 /// The devices of one type.
 pub fn find(wanted: DeviceType) -> Vec<DeviceFunction> {
-    let functions = pci::root().enumerate_bus(0);
-    functions
+    pci::functions()
+        .into_iter()
         .filter_map(|(function, info)| (virtio_device_type(&info)? == wanted).then_some(function))
         .collect()
 }

@@ -1,7 +1,7 @@
 //! Standard input: a buffer in front of the console.
 
 use super::{BufRead, Error, Read, Result};
-use crate::drivers::serial::Serial;
+use crate::drivers::serial;
 use crate::sync::{Mutex, MutexGuard};
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -9,12 +9,11 @@ use core::fmt;
 use embedded_io::ErrorType;
 
 struct Input {
-    serial: Option<Result<Serial>>,
     buffer: Vec<u8>,
     consumed: usize,
 }
 
-static INPUT: Mutex<Input> = Mutex::new(Input { serial: None, buffer: Vec::new(), consumed: 0 });
+static INPUT: Mutex<Input> = Mutex::new(Input { buffer: Vec::new(), consumed: 0 });
 
 /// Standard input. A read that has to wait is a blocking call: its M sleeps, and other goroutines
 /// get the P.
@@ -116,10 +115,9 @@ impl ErrorType for StdinLock<'_> {
 
 impl BufRead for StdinLock<'_> {
     fn fill_buf(&mut self) -> Result<&[u8]> {
-        let Input { serial, buffer, consumed } = &mut *self.0;
+        let Input { buffer, consumed } = &mut *self.0;
         if *consumed == buffer.len() {
-            let serial = serial.get_or_insert_with(Serial::start).as_mut();
-            (*buffer, *consumed) = (serial.map_err(|error| error.clone())?.read(), 0);
+            (*buffer, *consumed) = (serial::read()?, 0);
         }
         Ok(&buffer[*consumed..])
     }

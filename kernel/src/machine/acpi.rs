@@ -14,7 +14,19 @@ pub struct Machine {
     pub cores: SmallVec<[u8; MAX_CORES]>,
     rsdp: usize,
     pub(super) timer_port: u16,
-    pub(super) control_port: u16,
+    pub(super) power: Power,
+}
+
+/// Where the registers of power management are.
+pub(super) struct Power {
+    pub control_port: u16,
+    pub status_port: u16,
+    pub enable_port: u16,
+    /// The ISA interrupt that an event raises.
+    pub irq: u8,
+    /// Writing `take_over` here has the firmware leave events to us.
+    pub firmware_port: u16,
+    pub take_over: u8,
 }
 
 static MACHINE: spin::Once<Machine> = spin::Once::new();
@@ -34,7 +46,9 @@ pub fn read(rsdp: Option<u64>) -> &'static Machine {
     else {
         fatal!("the ACPI tables lack the MADT or the FADT")
     };
-    let (Ok(Some(timer)), Ok(control)) = (fadt.pm_timer_block(), fadt.pm1a_control_block()) else {
+    let (Ok(Some(timer)), Ok(control), Ok(events)) =
+        (fadt.pm_timer_block(), fadt.pm1a_control_block(), fadt.pm1a_event_block())
+    else {
         fatal!("the machine has no ACPI timer to calibrate the clock against")
     };
 
@@ -53,7 +67,14 @@ pub fn read(rsdp: Option<u64>) -> &'static Machine {
         cores: enabled().collect(),
         rsdp,
         timer_port: timer.address as u16,
-        control_port: control.address as u16,
+        power: Power {
+            control_port: control.address as u16,
+            status_port: events.address as u16,
+            enable_port: events.address as u16 + u16::from(fadt.pm1_event_length / 2),
+            irq: fadt.sci_interrupt as u8,
+            firmware_port: fadt.smi_cmd_port as u16,
+            take_over: fadt.acpi_enable,
+        },
     })
 }
 

@@ -65,7 +65,7 @@ impl Console {
     }
 
     /// Sends a tag and what belongs to it, if anyone is there to read them.
-    fn signal(&mut self, message: &[u8]) {
+    pub fn tell_host(&mut self, message: &[u8]) {
         if self.hosted {
             self.write(&[wire::ESCAPE]);
             self.write(message);
@@ -76,7 +76,7 @@ impl Console {
     pub fn select(&mut self, stream: Stream) -> &mut Self {
         if self.stream != stream {
             self.stream = stream;
-            self.signal(&[stream as u8]);
+            self.tell_host(&[stream as u8]);
         }
         self
     }
@@ -91,9 +91,8 @@ impl Console {
         self.uart.is_some() && ioapic::route(COM1_IRQ, interrupt)
     }
 
-    /// Asks for input. The next interrupt comes only after [`Self::receive`] has run dry.
-    pub fn request_input(&mut self) {
-        self.signal(&[wire::WANT_INPUT]);
+    /// Lets input interrupt. The next interrupt comes only after [`Self::receive`] has run dry.
+    pub fn resume_input(&mut self) {
         self.uart.iter_mut().for_each(|uart| uart.enable_interrupts(IER::DATA_READY));
     }
 
@@ -109,7 +108,7 @@ impl Console {
 
     /// Reports the exit status, and waits until every byte has left.
     pub(super) fn finish(&mut self, status: u8) {
-        self.signal(&[wire::EXIT, status]);
+        self.tell_host(&[wire::EXIT, status]);
         while self.uart.as_mut().is_some_and(|uart| !uart.lsr().contains(LSR::TRANSMITTER_EMPTY)) {
             spin_loop();
         }

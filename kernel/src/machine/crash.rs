@@ -4,14 +4,12 @@ use super::clock::{self, SECOND};
 use super::console::{CONSOLE, Console};
 use super::cpu::{self, per_core};
 use super::frame::Frame;
-use super::{PerCore, Pinned, acpi, apic, context, hooks, smp};
-use burrow_abi::wire;
+use super::{PerCore, Pinned, apic, context, hooks, power, smp};
 use core::fmt;
 use core::mem::{self, MaybeUninit};
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
-use x86_64::instructions::port::Port;
 use x86_64::instructions::{hlt, interrupts};
 
 /// Go's exit status for a panic or a fatal error.
@@ -20,6 +18,12 @@ const NOBODY: usize = usize::MAX;
 
 /// The core that is ending the program.
 static SPEAKER: AtomicUsize = AtomicUsize::new(NOBODY);
+static IS_HELD: AtomicBool = AtomicBool::new(false);
+
+/// Says whether the machine only halts at the end, because the host will switch it off.
+pub fn hold(is_held: bool) {
+    IS_HELD.store(is_held, Relaxed);
+}
 
 /// Where a core was when a trap took it, or when it stopped.
 struct Position {
@@ -127,7 +131,11 @@ pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
 /// Ends the program with `status`.
 pub fn exit(status: u8) -> ! {
     let pin = Pinned::new();
-    power_off(take_last_word(&pin), status)
+    let report = take_last_word(&pin);
+    if IS_HELD.load(Relaxed) {
+        stop_other_cores(&pin);
+    }
+    power_off(report, status)
 }
 
 /// Runs `f`, so that a crash inside it is reported at `frame`, or at an earlier trap's.
@@ -191,19 +199,9 @@ fn stop_other_cores(pin: &Pinned) {
 }
 
 fn power_off(mut report: Report, status: u8) -> ! {
-    /// The sleep type of "off" is 0 on QEMU's machines.
-    const ENTER_SLEEP_STATE: u16 = 1 << 13;
     report.finish(status);
-    // SAFETY: either write ends the machine, or does nothing.
-    unsafe {
-        Port::new(wire::EXIT_PORT).write(if status == 0 {
-            wire::EXIT_SUCCESS
-        } else {
-            wire::EXIT_FAILURE
-        });
-        if let Some(machine) = acpi::machine() {
-            Port::new(machine.control_port).write(ENTER_SLEEP_STATE);
-        }
+    if !IS_HELD.load(Relaxed) {
+        power::off(status == 0);
     }
     halt_forever()
 }

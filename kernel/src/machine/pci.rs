@@ -2,8 +2,11 @@
 
 use super::cpu::{self, Interrupt};
 use super::{SpinLock, apic};
+use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
-use virtio_drivers::transport::pci::bus::{Command, ConfigurationAccess, DeviceFunction, PciRoot};
+use virtio_drivers::transport::pci::bus::{
+    Command, ConfigurationAccess, DeviceFunction, DeviceFunctionInfo, HeaderType, PciRoot,
+};
 use x86_64::instructions::port::Port;
 
 /// The address port and the data port. An access uses both, hence the lock.
@@ -41,6 +44,27 @@ impl ConfigurationAccess for ConfigPorts {
 
 pub fn root() -> PciRoot<ConfigPorts> {
     PciRoot::new(ConfigPorts)
+}
+
+/// Every function, also those behind bridges such as PCIe root ports. The firmware has numbered the
+/// buses, and given each bridge its addresses.
+pub fn functions() -> Vec<(DeviceFunction, DeviceFunctionInfo)> {
+    const BUS_NUMBERS: u8 = 0x18;
+    let mut all = Vec::from_iter(root().enumerate_bus(0));
+    let mut next = 0;
+    while let Some((function, info)) = all.get(next).cloned() {
+        next += 1;
+        if info.header_type == HeaderType::PciPciBridge {
+            // Without this, a bridge passes on neither a device's transfers nor its interrupts.
+            let (_, command) = root().get_status_command(function);
+            root().set_command(function, command | Command::MEMORY_SPACE | Command::BUS_MASTER);
+            let [_, bus_behind, ..] = ConfigPorts.read_word(function, BUS_NUMBERS).to_le_bytes();
+            if bus_behind > function.bus {
+                all.extend(root().enumerate_bus(bus_behind));
+            }
+        }
+    }
+    all
 }
 
 /// The physical address at which the firmware put the memory of a base address register.

@@ -8,9 +8,10 @@
 
 use super::control::{ACK_DELAY, Direction, Failure, Owner, Tcp};
 use super::glue::{self, Reminder, Wire};
-use super::poller::Network;
+use super::network::Network;
+use super::orphan::Orphan;
 use super::ports::Ends;
-use super::{inbox, link};
+use super::{inbox, link, secrets};
 use crate::io::{Error, ErrorKind, Result};
 use crate::machine::clock::Nanos;
 use crate::machine::{SpinGuard, SpinLock};
@@ -21,30 +22,42 @@ use core::sync::atomic::Ordering::Relaxed;
 use smoltcp::iface::PollResult;
 use smoltcp::socket::tcp::State;
 use smoltcp::time::Instant;
+use smoltcp::wire::{Ipv4Packet, TcpPacket, TcpSeqNumber};
 
 /// With less memory free there are no new connections, so that clients cannot use up the last of it.
 const MEMORY_RESERVE: usize = 4 << 20;
 
 pub struct Connection {
     pub ends: Ends,
+    first_sequence: TcpSeqNumber,
     network: &'static Network,
     pub tcp: SpinLock<Tcp>,
 }
 
 impl Connection {
     /// It is closed, and not yet in the table of ports.
-    pub fn new(network: &'static Network, ends: Ends) -> Result<Arc<Self>> {
+    pub fn new(
+        network: &'static Network,
+        ends: Ends,
+        first_sequence: TcpSeqNumber,
+    ) -> Result<Arc<Self>> {
         if runtime::mem_stats().free < MEMORY_RESERVE {
             return Err(Error::new(ErrorKind::OutOfMemory, "no memory for another connection"));
         }
         let wire = &mut Wire::packets(&network.link, *ends.peer.ip());
-        let interface = glue::ip_interface(wire, *ends.local.ip(), network.random());
+        let interface =
+            glue::ip_interface(wire, *ends.local.ip(), secrets::seed_for(first_sequence));
         Ok(Arc::new_cyclic(|this: &Weak<Self>| {
             let this = this.clone();
             let reminder = Reminder::new(move || {
                 this.upgrade().inspect(|this| this.change(|tcp| tcp.reminder.clear()));
             });
-            Self { ends, network, tcp: SpinLock::new(Tcp::new(interface, reminder)) }
+            Self {
+                ends,
+                first_sequence,
+                network,
+                tcp: SpinLock::new(Tcp::new(interface, reminder)),
+            }
         }))
     }
 
@@ -66,10 +79,30 @@ impl Connection {
             (State::LastAck, State::Closed) if tcp.socket().send_queue() == 0 => Some(Ok(())),
             // smoltcp listens again after a bad or reset handshake, but this is only for one peer.
             (_, State::Closed | State::Listen) => Some(Err(Failure::Reset)),
+            (_, State::TimeWait) => {
+                let segment = TcpPacket::new_unchecked(Ipv4Packet::new_unchecked(packet).payload());
+                self.network.ports.lock().time_wait.remember(self.ends, &segment);
+                // The last ACK must not be delayed.
+                tcp.interface.poll_egress(now + ACK_DELAY, &mut self.wire(), &mut tcp.sockets);
+                Some(Ok(()))
+            }
             _ => None,
         };
+        tcp.trouble = None;
         ending.into_iter().for_each(|ending| self.end(tcp, ending));
         self.settle(guard, now);
+    }
+
+    /// The network could not deliver the segment numbered `sequence`. That ends a handshake. A
+    /// connection that is open goes on trying, as routes come and go (RFC 9293, 3.9.2.2).
+    pub fn bounce(self: &Arc<Self>, sequence: TcpSeqNumber, failure: Failure) {
+        self.change(|tcp| match tcp.socket().state() {
+            State::SynSent if sequence == self.first_sequence && tcp.ending.is_none() => {
+                tcp.socket().close();
+                self.end(tcp, Err(failure));
+            }
+            _ => tcp.trouble = Some(failure),
+        });
     }
 
     /// Runs `change`, which must not park, and acts on it.
@@ -90,19 +123,15 @@ impl Connection {
     ) -> Result<T> {
         loop {
             let mut tcp = self.tcp.lock();
-            if let Some(outcome) = attempt(&mut tcp) {
+            if !self.network.is_exiting.load(Relaxed)
+                && let Some(outcome) = attempt(&mut tcp)
+            {
                 self.settle(tcp, glue::now());
                 link::flush(&self.network.link);
                 return outcome;
             }
             inbox::park(tcp, |tcp| tcp.waiters(direction), deadline)?;
         }
-    }
-
-    /// Queues some of `bytes`, once there is room.
-    pub fn write(self: &Arc<Self>, bytes: &[u8], deadline: Option<Nanos>) -> Result<usize> {
-        let may_add = || !self.network.is_exiting.load(Relaxed);
-        self.wait(Direction::Write, deadline, |tcp| may_add().then(|| tcp.write(bytes))?)
     }
 
     /// Resets the connection.
@@ -114,17 +143,10 @@ impl Connection {
     pub fn disown(self: &Arc<Self>) {
         self.change(|tcp| {
             tcp.socket().close();
-            let (until, unacknowledged) = (glue::now(), usize::MAX);
-            tcp.owner = Owner::Nobody { until, unacknowledged, has_lost_input: false };
+            if !matches!(tcp.owner, Owner::Nobody(_)) {
+                tcp.owner = Owner::Nobody(Orphan::new(glue::now()));
+            }
         });
-    }
-
-    pub fn unacknowledged(&self) -> usize {
-        self.tcp.lock().socket().send_queue()
-    }
-
-    pub fn is_orphan(&self) -> bool {
-        matches!(self.tcp.lock().owner, Owner::Nobody { .. })
     }
 
     /// Sends what is due, sets the timer, and wakes whoever can go on. It wakes one goroutine in
@@ -154,14 +176,9 @@ impl Connection {
     }
 
     fn transmit(&self, tcp: &mut Tcp, now: Instant) {
-        let limit = tcp.enforce_limits(now);
+        let is_held = self.network.is_held && !self.ends.are_local();
+        let limit = tcp.enforce_limits(self.ends, is_held, now);
         let wire = &mut self.wire();
-        if tcp.socket().state() == State::TimeWait {
-            // TIME-WAIT is skipped, or a busy server would hold thousands of them. Random sequence
-            // numbers keep old segments out of a new connection. The last ACK must not be delayed.
-            tcp.interface.poll_egress(now + ACK_DELAY, wire, &mut tcp.sockets);
-            return self.end(tcp, Ok(()));
-        }
         let mut next = tcp.interface.poll_at(now, &tcp.sockets);
         if next.is_some_and(|next| next <= now) {
             while tcp.interface.poll_egress(now, wire, &mut tcp.sockets) != PollResult::None {}
@@ -169,7 +186,7 @@ impl Connection {
         }
         if tcp.socket().state() == State::Closed {
             // If the program did not abort it, smoltcp did.
-            self.end(tcp, Err(Failure::Silence));
+            self.end(tcp, Err(tcp.trouble.unwrap_or(Failure::Silence)));
         } else if let Some(next) = next.into_iter().chain(limit).min() {
             // If the link was full, that is now, and so the next tick.
             tcp.reminder.no_later_than(next, now);

@@ -2,6 +2,7 @@
 
 use super::glue::Reminder;
 use super::handshake::Backlog;
+use super::orphan::{Orphan, Situation};
 use super::ports::Ends;
 use crate::io::{Error, ErrorKind, Result};
 use crate::sync::wait_queue::WaitQueue;
@@ -18,8 +19,9 @@ pub const ACK_DELAY: Duration = Duration::from_millis(10);
 /// As in Go, a silent peer is probed after 15 s, and given up after ten times that.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const SILENCE_LIMIT: Duration = Duration::from_secs(150);
-/// How long a connection that the program has dropped may go on without progress.
-const ORPHAN_LIMIT: Duration = Duration::from_secs(60);
+/// A proxy such as QEMU acknowledges bytes, and passes them to a socket of its host. It keeps some
+/// back only once that socket is full, which takes at least this many.
+const SMALLEST_HOST_BUFFER: usize = 16 << 10;
 
 pub struct Tcp {
     pub interface: Interface,
@@ -28,6 +30,11 @@ pub struct Tcp {
     pub owner: Owner,
     /// How it ended. From then on it has left the table of ports, and only holds unread data.
     pub ending: Option<Result<(), Failure>>,
+    /// The latest error that the network has sent back. It explains a silence.
+    pub trouble: Option<Failure>,
+    /// How many bytes have been written in all, and since the last that was read.
+    written: usize,
+    unanswered: usize,
     is_deaf: bool,
     pub reminder: Reminder,
     readers: WaitQueue<()>,
@@ -41,19 +48,17 @@ pub enum Owner {
         until: Instant,
     },
     Program,
-    /// The program has dropped it, and it is sending what was left.
-    Nobody {
-        until: Instant,
-        unacknowledged: usize,
-        has_lost_input: bool,
-    },
+    Nobody(Orphan),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Failure {
     Refused,
     Reset,
     Silence,
+    NoHost,
+    NoNetwork,
+    TooLarge,
 }
 
 #[derive(Clone, Copy)]
@@ -72,9 +77,19 @@ impl Tcp {
         socket.set_timeout(Some(SILENCE_LIMIT));
         let mut sockets = SocketSet::new(Vec::with_capacity(1));
         sockets.add(socket);
-        let (readers, writers) = (WaitQueue::new(), WaitQueue::new());
-        let (owner, ending, is_deaf) = (Owner::Program, None, false);
-        Self { interface, sockets, owner, ending, is_deaf, reminder, readers, writers }
+        Self {
+            interface,
+            sockets,
+            owner: Owner::Program,
+            ending: None,
+            trouble: None,
+            written: 0,
+            unanswered: 0,
+            is_deaf: false,
+            reminder,
+            readers: WaitQueue::new(),
+            writers: WaitQueue::new(),
+        }
     }
 
     /// Begins the handshake. Neither port may be 0.
@@ -110,31 +125,35 @@ impl Tcp {
     }
 
     /// Throws away input that nobody will read, and aborts the connection if it has outstayed its
-    /// use. Returns when to look again.
-    pub fn enforce_limits(&mut self, now: Instant) -> Option<Instant> {
-        let mut discarded = false;
-        if self.is_deaf || matches!(self.owner, Owner::Nobody { .. }) {
+    /// use. Returns when to look again. `is_held` says that the peer is behind the command's QEMU.
+    pub fn enforce_limits(&mut self, ends: Ends, is_held: bool, now: Instant) -> Option<Instant> {
+        let mut has_discarded_input = false;
+        if self.is_deaf || matches!(self.owner, Owner::Nobody(_)) {
             while self.socket().recv(|bytes| (bytes.len(), !bytes.is_empty())) == Ok(true) {
-                discarded = true;
+                has_discarded_input = true;
             }
         }
-        let left = self.socket().send_queue();
+        let unacknowledged = self.socket().send_queue();
         let until = match &mut self.owner {
             Owner::Program => return None,
             Owner::Listener { until, .. } => *until,
-            Owner::Nobody { until, unacknowledged, has_lost_input } => {
-                if left < *unacknowledged {
-                    (*until, *unacknowledged) = (now + ORPHAN_LIMIT, left);
-                }
-                // A reset tells the peer of the loss, but only after it has had our last words.
-                *has_lost_input |= discarded;
-                if *has_lost_input && left == 0 { now } else { *until }
+            Owner::Nobody(orphan) => {
+                let is_held_up = is_held && self.written >= SMALLEST_HOST_BUFFER;
+                orphan.deadline(
+                    Situation { ends, unacknowledged, has_discarded_input, is_held_up },
+                    now,
+                )
             }
         };
         if now >= until {
             self.socket().abort();
         }
         Some(until)
+    }
+
+    /// Whether so much has been sent since the peer last spoke that a proxy may still have some.
+    pub fn may_be_in_a_proxy(&self) -> bool {
+        self.unanswered >= SMALLEST_HOST_BUFFER
     }
 
     pub fn stop_reading(&mut self) {
@@ -153,7 +172,10 @@ impl Tcp {
         };
         match outcome {
             Ok(0) => None,
-            Ok(count) => Some(Ok(count)),
+            Ok(count) => {
+                self.unanswered = 0;
+                Some(Ok(count))
+            }
             Err(RecvError::Finished) => Some(Ok(0)),
             Err(RecvError::InvalidState) => Some(Err(self.why_closed())),
         }
@@ -163,7 +185,11 @@ impl Tcp {
     pub fn write(&mut self, bytes: &[u8]) -> Option<Result<usize>> {
         match self.socket().send_slice(bytes) {
             Ok(0) if !bytes.is_empty() => None,
-            Ok(count) => Some(Ok(count)),
+            Ok(count) => {
+                self.written += count;
+                self.unanswered += count;
+                Some(Ok(count))
+            }
             Err(_) => Some(Err(self.why_closed())),
         }
     }
@@ -182,6 +208,13 @@ impl From<Failure> for Error {
             Failure::Refused => Self::new(ErrorKind::ConnectionRefused, "connection refused"),
             Failure::Reset => Self::new(ErrorKind::ConnectionReset, "connection reset by the peer"),
             Failure::Silence => Self::new(ErrorKind::TimedOut, "the peer does not answer"),
+            Failure::NoHost => Self::new(ErrorKind::HostUnreachable, "the host cannot be reached"),
+            Failure::NoNetwork => {
+                Self::new(ErrorKind::NetworkUnreachable, "its network cannot be reached")
+            }
+            Failure::TooLarge => {
+                Self::new(ErrorKind::InvalidInput, "a packet is too large for the way there")
+            }
         }
     }
 }

@@ -1,8 +1,10 @@
-//! Getting and keeping this machine's address. Its interface also answers ARP requests.
+//! Getting and keeping this machine's address.
 
 use super::glue::{self, Reminder, Wire};
-use super::link::{self, Lease, Link};
+use super::lease::Lease;
+use super::link::{self, Link};
 use crate::machine::{SpinGuard, SpinLock};
+use crate::random;
 use crate::sync::wait_queue::{self, End, WaitQueue};
 use alloc::vec::Vec;
 use smoltcp::iface::{Config, Interface, PollResult, SocketHandle, SocketSet};
@@ -20,9 +22,9 @@ pub struct Dhcp {
 
 impl Dhcp {
     /// Sends nothing until the first [`poll`].
-    pub fn new(link: &SpinLock<Link>, own: EthernetAddress, seed: u64, reminder: Reminder) -> Self {
+    pub fn new(link: &SpinLock<Link>, own: EthernetAddress, reminder: Reminder) -> Self {
         let mut config = Config::new(own.into());
-        config.random_seed = seed;
+        config.random_seed = u64::from_ne_bytes(random::array());
         let mut retries = RetryConfig::default();
         retries.discover_timeout = Duration::from_secs(2);
         retries.initial_request_timeout = Duration::from_secs(2);
@@ -40,7 +42,7 @@ impl Dhcp {
             Event::Deconfigured => None,
             Event::Configured(offer) => Some(Lease {
                 address: offer.address,
-                server: offer.server.identifier,
+                server: Some(offer.server.identifier),
                 router: offer.router,
                 name_servers: core::array::from_fn(|index| offer.dns_servers.get(index).copied()),
             }),

@@ -1,12 +1,14 @@
-//! Asking the name servers that DHCP named for a name's IPv4 addresses (RFC 1035).
+//! Asking the name servers for a name's IPv4 addresses (RFC 1035).
 
-use super::poller;
+use super::tcp::TcpStream;
 use super::udp::{MAX_DATAGRAM, UdpSocket};
-use crate::io::{Error, ErrorKind, Result};
+use super::{inbox, network};
+use crate::io::{Error, ErrorKind, Read, Result, Write};
+use crate::random;
 use crate::time::{Duration, Instant};
 use alloc::vec::Vec;
 use alloc::{format, vec};
-use core::net::Ipv4Addr;
+use core::net::{Ipv4Addr, SocketAddr};
 use smoltcp::wire::{
     DnsFlags, DnsOpcode, DnsPacket, DnsQueryType, DnsQuestion, DnsRcode, DnsRecord, DnsRecordData,
     DnsRepr,
@@ -22,14 +24,11 @@ const PATIENCE: [u64; 3] = [1, 3, 6];
 pub fn resolve(name: &str) -> Result<Vec<Ipv4Addr>> {
     let encoded = encode(name).ok_or(Error::new(ErrorKind::InvalidInput, "not a host name"))?;
     let question = DnsQuestion { name: &encoded, type_: DnsQueryType::A };
-    let network = poller::start()?;
-    let mut outcome = Err(Error::new(
-        ErrorKind::NetworkUnreachable,
-        "the network has no name server: run with --outbound",
-    ));
+    let lease = network::start()?.lease()?;
+    let mut outcome = Err(lease.lacks("name server", "--dns"));
     for seconds in PATIENCE {
-        for server in network.lease()?.name_servers.into_iter().flatten() {
-            outcome = ask(server, network.random() as u16, &question, Duration::from_secs(seconds));
+        for server in lease.name_servers.into_iter().flatten() {
+            outcome = ask((server, PORT).into(), &question, Duration::from_secs(seconds));
             if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::NotFound) {
                 return outcome;
             }
@@ -55,43 +54,100 @@ fn encode(name: &str) -> Option<Vec<u8>> {
     (encoded.len() <= MAX_NAME && !is_numeric).then_some(encoded)
 }
 
-/// Each query has a new random port and `id`, which a forged answer would have to guess.
-fn ask(
-    server: Ipv4Addr,
-    id: u16,
-    question: &DnsQuestion,
-    patience: Duration,
-) -> Result<Vec<Ipv4Addr>> {
+/// Each query has a new random port and id, which a forged answer would have to guess.
+fn ask(server: SocketAddr, question: &DnsQuestion, patience: Duration) -> Result<Vec<Ipv4Addr>> {
     let query = DnsRepr {
-        transaction_id: id,
+        transaction_id: u16::from_ne_bytes(random::array()),
         opcode: DnsOpcode::Query,
         flags: DnsFlags::RECURSION_DESIRED,
         question: DnsQuestion { ..*question },
     };
-    let mut buffer = vec![0; MAX_DATAGRAM];
-    query.emit(&mut DnsPacket::new_unchecked(&mut buffer[..]));
-    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
-    socket.connect((server, PORT))?;
-    socket.send(&buffer[..query.buffer_len()])?;
-    let deadline = Instant::now() + patience;
-    while socket.set_read_timeout(Some(deadline.saturating_duration_since(Instant::now()))).is_ok()
-        && let Ok(length) = socket.recv(&mut buffer)
-    {
-        if let Some(answer) = read_answer(&buffer[..length], &query) {
-            return answer;
-        }
-    }
-    Err(Error::new(ErrorKind::TimedOut, format!("the name server {server} does not answer")))
+    let mut message = vec![0; query.buffer_len()];
+    query.emit(&mut DnsPacket::new_unchecked(&mut message[..]));
+    let exchange = Exchange { server, query, message, deadline: Instant::now() + patience };
+    exchange.by_udp().unwrap_or_else(|error| {
+        let cause = if error.kind() == ErrorKind::TimedOut {
+            "it does not answer".into()
+        } else {
+            format!("{error}")
+        };
+        Err(Error::new(
+            error.kind(),
+            format!("cannot ask the name server {}: {cause}", server.ip()),
+        ))
+    })
 }
 
-/// `None` if `bytes` are malformed, or answer something else.
-fn read_answer(bytes: &[u8], query: &DnsRepr) -> Option<Result<Vec<Ipv4Addr>>> {
-    let packet = DnsPacket::new_checked(bytes).ok()?;
-    let (mut records, question) = DnsQuestion::parse(packet.payload()).ok()?;
-    let is_ours = packet.transaction_id() == query.transaction_id
-        && packet.flags().contains(DnsFlags::RESPONSE)
-        && question.name.eq_ignore_ascii_case(query.question.name);
-    is_ours.then_some(())?;
+/// What a server says of a name.
+type Answer = Result<Vec<Ipv4Addr>>;
+
+struct Exchange<'a> {
+    server: SocketAddr,
+    query: DnsRepr<'a>,
+    message: Vec<u8>,
+    deadline: Instant,
+}
+
+impl Exchange<'_> {
+    fn time_left(&self) -> Result<Duration> {
+        Some(self.deadline - Instant::now())
+            .filter(|left| !left.is_zero())
+            .ok_or_else(inbox::timed_out)
+    }
+
+    fn by_udp(&self) -> Result<Answer> {
+        let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
+        socket.connect(self.server)?;
+        socket.send(&self.message)?;
+        let mut buffer = vec![0; MAX_DATAGRAM];
+        loop {
+            socket.set_read_timeout(Some(self.time_left()?))?;
+            let length = socket.recv(&mut buffer)?;
+            let Some((packet, records)) = self.reply_in(&buffer[..length]) else { continue };
+            if packet.flags().contains(DnsFlags::TRUNCATED) {
+                return self.by_tcp();
+            } else if let Some(answer) = read_answer(&packet, records) {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// For an answer that does not fit a datagram. Each message follows its length (RFC 7766).
+    fn by_tcp(&self) -> Result<Answer> {
+        let mut stream = TcpStream::connect_timeout(&self.server, self.time_left()?)?;
+        stream
+            .write_all(&[&(self.message.len() as u16).to_be_bytes(), &self.message[..]].concat())?;
+        let (mut bytes, mut chunk) = (Vec::new(), [0; 512]);
+        loop {
+            stream.set_read_timeout(Some(self.time_left()?))?;
+            let count = stream.read(&mut chunk)?;
+            bytes.extend_from_slice(&chunk[..count]);
+            let whole = bytes
+                .split_first_chunk()
+                .and_then(|(&length, rest)| rest.get(..u16::from_be_bytes(length).into()));
+            if whole.is_some() || count == 0 {
+                let answer = whole
+                    .and_then(|it| self.reply_in(it))
+                    .and_then(|(packet, records)| read_answer(&packet, records));
+                return answer.ok_or(Error::new(ErrorKind::InvalidData, "its answer is malformed"));
+            }
+        }
+    }
+
+    /// A reply, and its records. `None` if `bytes` are malformed, or answer something else.
+    fn reply_in<'b>(&self, bytes: &'b [u8]) -> Option<(DnsPacket<&'b [u8]>, &'b [u8])> {
+        let packet = DnsPacket::new_checked(bytes).ok()?;
+        let (records, question) =
+            DnsQuestion::parse(&bytes[bytes.len() - packet.payload().len()..]).ok()?;
+        let is_ours = packet.transaction_id() == self.query.transaction_id
+            && packet.flags().contains(DnsFlags::RESPONSE)
+            && question.name.eq_ignore_ascii_case(self.query.question.name);
+        is_ours.then_some((packet, records))
+    }
+}
+
+/// `None` if the records are malformed.
+fn read_answer(packet: &DnsPacket<&[u8]>, mut records: &[u8]) -> Option<Answer> {
     // The server has followed any aliases, so every address here is the name's.
     let mut addresses = Vec::new();
     for _ in 0..packet.answer_record_count() {
@@ -103,7 +159,7 @@ fn read_answer(bytes: &[u8], query: &DnsRepr) -> Option<Result<Vec<Ipv4Addr>>> {
     }
     Some(match packet.rcode() {
         DnsRcode::NoError if !addresses.is_empty() => Ok(addresses),
-        DnsRcode::NoError | DnsRcode::NXDomain if !packet.flags().contains(DnsFlags::TRUNCATED) => {
+        DnsRcode::NoError | DnsRcode::NXDomain => {
             Err(Error::new(ErrorKind::NotFound, "no such host"))
         }
         code => Err(Error::other(format!("the name server gave no usable answer ({code:?})"))),

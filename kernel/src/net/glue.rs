@@ -90,7 +90,9 @@ impl TxToken for &Wire<'_> {
         let mut link = self.link.lock();
         match self.peer {
             Some(peer) => link.send(peer, length, fill),
-            None => link.transmitter.send(length, fill),
+            None => {
+                link.ethernet.as_mut().expect("frames need a card").transmitter.send(length, fill)
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use super::connection::Connection;
 use super::control::{Direction, Failure, Owner};
 use super::glue;
 use super::inbox::Inbox;
-use super::poller::Network;
+use super::network::Network;
 use super::ports::{self, Ends};
 use crate::io::Result;
 use crate::machine::clock::Nanos;
@@ -38,10 +38,17 @@ pub fn answer(
     ends: Ends,
     syn: &[u8],
 ) -> Option<()> {
-    if backlog.handshakes.load(Relaxed) + backlog.established.len() >= BACKLOG {
+    let is_full = backlog.handshakes.load(Relaxed) + backlog.established.len() >= BACKLOG;
+    if is_full || network.is_exiting.load(Relaxed) {
         return None;
     }
-    let connection = Connection::new(network, ends).ok()?;
+    let mut sequence = network.secrets.first_sequence(ends);
+    // A peer may reopen a connection that is in TIME-WAIT, if we begin past all that we sent then.
+    // The remnant stays, in case this SYN is an old one.
+    if let Some(remnant) = network.ports.lock().time_wait.find(ends) {
+        sequence = sequence.max(remnant.next_to_send + 1);
+    }
+    let connection = Connection::new(network, ends, sequence).ok()?;
     let mut tcp = connection.tcp.lock();
     tcp.socket().listen(ends.local).ok()?;
     register(network, &connection).then_some(())?;
@@ -58,11 +65,11 @@ pub fn open(
     peer: SocketAddrV4,
     deadline: Option<Nanos>,
 ) -> Result<Arc<Connection>> {
-    let source = network.lease()?.source_for(*peer.ip())?;
+    let source = network.source_for(*peer.ip())?;
     let connection = loop {
         let ends =
             unused_ends(network, |port| Ends { local: SocketAddrV4::new(source, port), peer })?;
-        let connection = Connection::new(network, ends)?;
+        let connection = Connection::new(network, ends, network.secrets.first_sequence(ends))?;
         connection.tcp.lock().connect(ends);
         if register(network, &connection) {
             break connection;
@@ -71,21 +78,23 @@ pub fn open(
     // This sends the SYN.
     connection.change(|_| {});
     let connected = connection.wait(Direction::Write, deadline, |tcp| match tcp.ending {
-        Some(Err(failure @ (Failure::Refused | Failure::Silence))) => Some(Err(failure.into())),
+        // A reset comes only after the handshake, and is for the first read or write to find.
+        Some(Err(failure)) if failure != Failure::Reset => Some(Err(failure.into())),
         _ => (!tcp.is_in_handshake()).then_some(Ok(())),
     });
     connected.inspect_err(|_| connection.abort()).map(|()| connection)
 }
 
 fn unused_ends(network: &Network, with_port: impl Fn(u16) -> Ends) -> Result<Ends> {
-    let (random, table) = (network.random(), network.ports.lock());
+    let (choice, table) = (network.secrets.next_port(with_port(0)), network.ports.lock());
     let is_free = |port| {
         let ends = with_port(port);
         ends.local != ends.peer
             && !table.listeners.has(port)
             && !table.connections.contains_key(&ends.key())
+            && table.time_wait.find(ends).is_none()
     };
-    ports::ephemeral(random, is_free).map(&with_port)
+    ports::ephemeral(choice, is_free).map(&with_port)
 }
 
 /// Lets segments find `connection`. Returns false if another has taken its ends meanwhile.

@@ -4,8 +4,9 @@ use crate::io::{Error, ErrorKind, Result};
 use crate::machine::clock::Nanos;
 use crate::machine::{SpinGuard, SpinLock};
 use crate::sched::{WaitReason, devices};
-use crate::sync::wait_queue::{End, Wait, WaitQueue, Waiter};
+use crate::sync::wait_queue::{self, End, Wait, WaitQueue, Waiter};
 use alloc::collections::VecDeque;
+use core::mem;
 
 /// Parks the goroutine in `queue` until the poller wakes it. Go: `netpollblock`.
 pub fn park<S>(
@@ -13,8 +14,8 @@ pub fn park<S>(
     queue: impl Fn(&mut S) -> &mut WaitQueue<()>,
     deadline: Option<Nanos>,
 ) -> Result<()> {
-    let wait = Wait::on(WaitReason::Io).until(deadline);
-    match devices::awaiting(|| wait.park(guard, queue, &Waiter::new(()))) {
+    let _awaited = devices::Awaited::begin();
+    match Wait::on(WaitReason::Io).until(deadline).park(guard, queue, &Waiter::new(())) {
         true => Ok(()),
         false => Err(timed_out()),
     }
@@ -30,13 +31,15 @@ pub struct Inbox<T>(SpinLock<Contents<T>>);
 struct Contents<T> {
     items: VecDeque<T>,
     is_closed: bool,
+    /// An error for the next call on the socket.
+    error: Option<Error>,
     waiters: WaitQueue<()>,
 }
 
 impl<T> Inbox<T> {
     pub fn new() -> Self {
         let (items, waiters) = (VecDeque::new(), WaitQueue::new());
-        Self(SpinLock::new(Contents { items, is_closed: false, waiters }))
+        Self(SpinLock::new(Contents { items, is_closed: false, error: None, waiters }))
     }
 
     pub fn len(&self) -> usize {
@@ -50,15 +53,26 @@ impl<T> Inbox<T> {
             return Err(item);
         }
         contents.items.push_back(item);
-        let waiter = contents.waiters.choose(End::Front);
-        drop(contents);
-        waiter.into_iter().for_each(|waiter| waiter.wake());
+        wake_one(contents);
         Ok(())
+    }
+
+    /// Makes the next call on the socket fail.
+    pub fn fail(&self, error: Error) {
+        let mut contents = self.0.lock();
+        contents.error = Some(error);
+        wake_one(contents);
+    }
+
+    /// Fails if the inbox is closed, or if an error waits.
+    pub fn check(&self) -> Result<()> {
+        self.0.lock().check()
     }
 
     pub fn pop(&self, deadline: Option<Nanos>) -> Result<T> {
         loop {
             let mut contents = self.0.lock();
+            contents.check()?;
             match contents.items.pop_front() {
                 Some(item) => return Ok(item),
                 None => park(contents, |contents| &mut contents.waiters, deadline)?,
@@ -66,10 +80,27 @@ impl<T> Inbox<T> {
         }
     }
 
-    /// Returns what is left. Only the socket's last owner closes it, so nobody waits.
+    /// Wakes all who wait, and returns what is left.
     pub fn close(&self) -> VecDeque<T> {
         let mut contents = self.0.lock();
         contents.is_closed = true;
-        core::mem::take(&mut contents.items)
+        let left = mem::take(&mut contents.items);
+        wait_queue::wake_all(contents, |contents| &mut contents.waiters, End::Front);
+        left
     }
+}
+
+impl<T> Contents<T> {
+    fn check(&mut self) -> Result<()> {
+        if self.is_closed {
+            return Err(Error::new(ErrorKind::Closed, "the socket has been closed"));
+        }
+        self.error.take().map_or(Ok(()), Err)
+    }
+}
+
+fn wake_one<T>(mut contents: SpinGuard<Contents<T>>) {
+    let waiter = contents.waiters.choose(End::Front);
+    drop(contents);
+    waiter.into_iter().for_each(|waiter| waiter.wake());
 }

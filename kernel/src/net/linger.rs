@@ -1,45 +1,73 @@
 //! Ending the program without losing what it wrote. An operating system goes on sending after a
-//! process has gone. Nothing would here, so the exit waits for as long as less and less is left.
+//! process has gone. Nothing would here, so the exit closes every connection, and waits until each
+//! has been delivered or [given up](super::orphan).
 
-use super::poller::Network;
+use super::connection::Connection;
+use super::control::Owner;
+use super::network::Network;
+use crate::io::Error;
 use crate::machine::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::machine::console::note;
+use crate::sched::devices::Drained;
 use crate::sched::park;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;
+use smoltcp::socket::tcp::State;
 
-const DATA_PATIENCE: Nanos = 10 * SECOND;
-/// For a peer to close its side too. Until then, a proxy such as QEMU may still hold our bytes.
+/// How long a peer that has every byte gets to close its side too.
 const GOODBYE_PATIENCE: Nanos = SECOND;
+/// A longer wait is explained.
+const QUIET_WAIT: Nanos = 5 * SECOND;
 
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-struct Left {
-    bytes: usize,
-    goodbyes: usize,
-}
-
-pub fn linger(network: &Network) {
+pub fn linger(network: &Network) -> Drained {
     network.is_exiting.store(true, Relaxed);
-    let (mut least, mut since) = (left(network), clock::now());
-    while least != Left::default() {
-        park::sleep_until(clock::now() + MILLISECOND);
-        let (left, now) = (left(network), clock::now());
-        if left < least {
-            (least, since) = (left, now);
-        } else if left.bytes == 0 && now - since > GOODBYE_PATIENCE {
-            return;
-        } else if now - since > DATA_PATIENCE {
-            return note!("net: exiting with {} bytes that a peer has not taken", left.bytes);
+    let mut connections = Vec::from_iter(network.ports.lock().connections.values().cloned());
+    // A peer in this program is about to end too.
+    connections.retain(|connection| !connection.ends.are_local());
+    connections.iter().for_each(Connection::disown);
+
+    let (began, mut drained, mut has_explained) = (clock::now(), Drained::Wholly, false);
+    loop {
+        let waited = clock::now().saturating_sub(began);
+        let is_late = waited >= GOODBYE_PATIENCE;
+        connections.retain(|connection| match outcome(network, connection, is_late) {
+            None => true,
+            Some(Drained::Wholly) => false,
+            Some(Drained::WithLoss) => {
+                drained = Drained::WithLoss;
+                false
+            }
+        });
+        match connections.first() {
+            None if is_late || network.link.lock().is_idle() => return drained,
+            Some(first) if waited >= QUIET_WAIT && !has_explained => {
+                note!("net: the exit waits for {} to take what was written", first.ends.peer);
+                has_explained = true;
+            }
+            _ => {}
         }
+        park::sleep_until(clock::now() + MILLISECOND);
     }
 }
 
-fn left(network: &Network) -> Left {
-    let mut connections = Vec::from_iter(network.ports.lock().connections.values().cloned());
-    // A peer in this program is about to end too.
-    let lease = network.link.lock().lease;
-    connections.retain(|it| lease.is_some_and(|lease| !lease.is_own(*it.ends.peer.ip())));
-    let orphans = connections.iter().filter(|connection| connection.is_orphan()).count();
-    let bytes = connections.iter().map(|connection| connection.unacknowledged()).sum();
-    Left { bytes, goodbyes: orphans + network.link.lock().backlog() }
+/// `None` while the exit must wait for `connection`.
+fn outcome(network: &Network, connection: &Connection, is_late: bool) -> Option<Drained> {
+    let mut tcp = connection.tcp.lock();
+    let unacknowledged = tcp.socket().send_queue();
+    let was_given_up = matches!(&tcp.owner, Owner::Nobody(orphan) if orphan.has_lost_output());
+    let is_over = match tcp.ending {
+        Some(_) if was_given_up => return Some(Drained::WithLoss),
+        Some(Err(failure)) if unacknowledged > 0 => {
+            let (peer, cause) = (connection.ends.peer, Error::from(failure));
+            note!("net: {unacknowledged} bytes have not reached {peer}: {cause}");
+            return Some(Drained::WithLoss);
+        }
+        Some(_) => true,
+        None if was_given_up || unacknowledged > 0 => false,
+        // Once QEMU has our FIN, the command sees to the rest.
+        None if network.is_held => is_late || tcp.socket().state() == State::FinWait2,
+        // Only the peer's own FIN shows that no proxy on the way still has our bytes.
+        None => is_late && !tcp.may_be_in_a_proxy(),
+    };
+    is_over.then_some(Drained::Wholly)
 }

@@ -20,37 +20,48 @@
 //! assert_eq!(&greeting, b"hello\n");
 //! ```
 //!
-//! The machine has a network only under `burrow run --publish` or `--outbound`.
+//! Loopback always works. Other machines are reached only under `burrow run --publish` or
+//! `--outbound`.
 
 // From the top down:
 //
 //   tcp, udp, address   what programs call
 //   dns                 names, on top of udp
-//   poller              starts the network, and takes each packet to its socket
+//   network             starts the network, and holds what all sockets share
+//   poller, icmp        take each packet, and each error that comes back, to its socket
 //   linger              the wait at exit for what is still unsent
 //   handshake           how a connection begins
 //   connection, control how it goes on, and its state
+//   orphan, time_wait   how it ends
 //   inbox, timeout      parking on a socket
-//   ports               which socket has which port
-//   dhcp, link          this machine's address; Ethernet, ARP and loopback
+//   ports, secrets      which socket has which port; ports and sequence numbers to begin with
+//   lease, dhcp         this machine's address
+//   link, arp           loopback and routing; Ethernet
 //   glue                smoltcp's idea of a device and of time
 //
 // Locks are taken in this order: the receiver, one connection or DHCP, and then any one other.
 #![deny(unsafe_code)]
 
 mod address;
+mod arp;
 mod connection;
 mod control;
 mod dhcp;
 mod dns;
 mod glue;
 mod handshake;
+mod icmp;
 mod inbox;
+mod lease;
 mod linger;
 mod link;
+mod network;
+mod orphan;
 mod poller;
 mod ports;
+mod secrets;
 mod tcp;
+mod time_wait;
 mod timeout;
 mod udp;
 
@@ -59,7 +70,7 @@ pub use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, Socket
 pub use tcp::{Incoming, Shutdown, TcpListener, TcpStream};
 pub use udp::UdpSocket;
 
-/// This machine's address, as DHCP gave it.
+/// This machine's address, as DHCP or `burrow build --ip` gave it.
 pub fn local_ip() -> crate::io::Result<IpAddr> {
-    Ok(poller::start()?.lease()?.address.address().into())
+    Ok(network::start()?.lease()?.address.address().into())
 }

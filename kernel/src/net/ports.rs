@@ -2,8 +2,10 @@
 
 use super::connection::Connection;
 use super::handshake::Backlog;
+use super::time_wait::TimeWait;
 use super::udp::Mailbox;
 use crate::io::{Error, ErrorKind, Result};
+use crate::random;
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
 use core::net::{Ipv4Addr, SocketAddrV4};
@@ -25,11 +27,17 @@ impl Ends {
             |end: SocketAddrV4| u128::from(end.ip().to_bits()) << 16 | u128::from(end.port());
         pack(self.local) << 64 | pack(self.peer)
     }
+
+    /// Whether both are on this machine.
+    pub fn are_local(&self) -> bool {
+        self.local.ip() == self.peer.ip()
+    }
 }
 
 #[derive(Default)]
 pub struct Ports {
     pub connections: BTreeMap<u128, Arc<Connection>>,
+    pub time_wait: TimeWait,
     pub listeners: Bindings<Backlog>,
     pub datagrams: Bindings<Mailbox>,
 }
@@ -44,10 +52,10 @@ impl<T> Default for Bindings<T> {
 }
 
 impl<T> Bindings<T> {
-    /// Port 0 asks for any, which `random` then picks.
-    pub fn bind(&mut self, at: SocketAddrV4, socket: Arc<T>, random: u64) -> Result<SocketAddrV4> {
+    /// Port 0 asks for a random one (RFC 6056, algorithm 1).
+    pub fn bind(&mut self, at: SocketAddrV4, socket: Arc<T>) -> Result<SocketAddrV4> {
         let port = match at.port() {
-            0 => ephemeral(random, |port| !self.has(port))?,
+            0 => ephemeral(u16::from_ne_bytes(random::array()), |port| !self.has(port))?,
             port if self.has(port) => {
                 return Err(Error::new(ErrorKind::AddrInUse, "the port is in use"));
             }
@@ -66,14 +74,17 @@ impl<T> Bindings<T> {
         (address.is_unspecified() || address == to.ip()).then(|| socket.clone())
     }
 
-    pub fn release(&mut self, port: u16) {
-        self.0.remove(&port);
+    /// Frees `port`, unless `socket` has done so before and another may have it now.
+    pub fn release(&mut self, port: u16, socket: &Arc<T>) {
+        if self.0.get(&port).is_some_and(|(_, bound)| Arc::ptr_eq(bound, socket)) {
+            self.0.remove(&port);
+        }
     }
 }
 
-/// The first free port from a random one on (RFC 6056, algorithm 1).
-pub fn ephemeral(random: u64, is_free: impl Fn(u16) -> bool) -> Result<u16> {
-    let start = random as u16 | FIRST_EPHEMERAL;
+/// The first free port from the one that `choice` picks.
+pub fn ephemeral(choice: u16, is_free: impl Fn(u16) -> bool) -> Result<u16> {
+    let start = choice | FIRST_EPHEMERAL;
     let free = (start..=u16::MAX).chain(FIRST_EPHEMERAL..start).find(|&port| is_free(port));
     free.ok_or(Error::new(ErrorKind::AddrNotAvailable, "no local port is free"))
 }

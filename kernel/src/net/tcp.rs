@@ -4,7 +4,7 @@ use super::address::{self, ToSocketAddrs};
 use super::connection::Connection;
 use super::control::Direction;
 use super::handshake::{self, Backlog};
-use super::poller::{self, Network};
+use super::network::{self, Network};
 use super::timeout::{Timeout, timeout_methods};
 use crate::io::{self, Error, Read, Result, Write};
 use crate::time::Duration;
@@ -15,8 +15,8 @@ use core::fmt;
 use core::net::{SocketAddr, SocketAddrV4};
 use embedded_io::ErrorType;
 
-/// A port that takes TCP connections. Up to 1,024 of them wait to be accepted, and dropping the
-/// listener resets those.
+/// A port that takes TCP connections. Up to 1,024 of them wait to be accepted, and closing or
+/// dropping the listener resets those.
 pub struct TcpListener(Arc<Listening>);
 
 struct Listening {
@@ -29,7 +29,7 @@ impl TcpListener {
     /// Listens at `address`, such as `"0.0.0.0:80"`. Port 0 picks a free one.
     pub fn bind(address: impl ToSocketAddrs) -> Result<Self> {
         address::try_each("listen on", address, |address| {
-            let (network, backlog) = (poller::start()?, Arc::new(Backlog::new()));
+            let (network, backlog) = (network::start()?, Arc::new(Backlog::new()));
             let address = network.bind(|ports| &mut ports.listeners, address, &backlog)?;
             Ok(Self(Arc::new(Listening { network, address, backlog })))
         })
@@ -42,7 +42,13 @@ impl TcpListener {
         Ok((TcpStream::new(connection), peer))
     }
 
-    /// Calls [`Self::accept`] for ever.
+    /// Stops listening, for every handle, and frees the port. [`Self::accept`] then fails with
+    /// [`Closed`](io::ErrorKind::Closed), also where it is waiting. Accepted streams go on.
+    pub fn close(&self) {
+        self.0.close();
+    }
+
+    /// Calls [`Self::accept`] until the listener is closed.
     pub fn incoming(&self) -> Incoming<'_> {
         Incoming(self)
     }
@@ -58,10 +64,16 @@ impl TcpListener {
     }
 }
 
+impl Listening {
+    fn close(&self) {
+        self.network.ports.lock().listeners.release(self.address.port(), &self.backlog);
+        self.backlog.established.close().iter().for_each(Connection::abort);
+    }
+}
+
 impl Drop for Listening {
     fn drop(&mut self) {
-        self.network.ports.lock().listeners.release(self.address.port());
-        self.backlog.established.close().iter().for_each(Connection::abort);
+        self.close();
     }
 }
 
@@ -73,7 +85,8 @@ impl Iterator for Incoming<'_> {
     type Item = Result<TcpStream>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.0.accept().map(|(stream, _)| stream))
+        let accepted = self.0.accept().map(|(stream, _)| stream);
+        Some(accepted).filter(|it| !it.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::Closed))
     }
 }
 
@@ -119,7 +132,7 @@ impl TcpStream {
     fn open(address: impl ToSocketAddrs, timeout: &Timeout) -> Result<Self> {
         address::try_each("connect to", address, |peer| {
             let deadline = timeout.deadline();
-            handshake::open(poller::start()?, address::as_peer(peer)?, deadline).map(Self::new)
+            handshake::open(network::start()?, address::as_peer(peer)?, deadline).map(Self::new)
         })
     }
 
@@ -185,7 +198,8 @@ impl TcpStream {
     }
 
     fn send(&self, bytes: &[u8]) -> Result<usize> {
-        self.0.connection.write(bytes, self.0.write_timeout.deadline())
+        let deadline = self.0.write_timeout.deadline();
+        self.0.connection.wait(Direction::Write, deadline, |tcp| tcp.write(bytes))
     }
 }
 

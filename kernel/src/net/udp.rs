@@ -1,10 +1,11 @@
 //! UDP.
 
 use super::address::{self, ToSocketAddrs};
+use super::control::Failure;
 use super::glue::MAX_PACKET;
 use super::inbox::{self, Inbox};
 use super::link;
-use super::poller::{self, Network};
+use super::network::{self, Network};
 use super::ports::Ends;
 use super::timeout::{Timeout, timeout_methods};
 use crate::io::{Error, ErrorKind, Result};
@@ -18,15 +19,12 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::net::{SocketAddr, SocketAddrV4};
 use smoltcp::phy::ChecksumCapabilities;
-use smoltcp::wire::{
-    IPV4_HEADER_LEN, IpProtocol, Ipv4Packet, Ipv4Repr, UDP_HEADER_LEN, UdpPacket, UdpRepr,
-};
+use smoltcp::wire::{IPV4_HEADER_LEN, IpProtocol, UDP_HEADER_LEN, UdpPacket, UdpRepr};
 
 /// Packets are never fragmented, so a datagram must fit in one.
 pub const MAX_DATAGRAM: usize = MAX_PACKET - IPV4_HEADER_LEN - UDP_HEADER_LEN;
 /// With this many datagrams unread, more are dropped.
 const MAX_UNREAD: usize = 256;
-const HOP_LIMIT: u8 = 64;
 
 /// The poller's side of a socket.
 pub struct Mailbox {
@@ -46,6 +44,14 @@ impl Mailbox {
         }
         self.datagrams.push((datagram.payload().to_vec(), ends.peer)).ok()
     }
+
+    /// A datagram has not reached `to`. As on Linux, only a socket that is connected there is told,
+    /// since any other could not tell which datagram it was.
+    pub fn bounce(&self, to: SocketAddrV4, failure: Failure) {
+        if *self.peer.lock() == Some(to) {
+            self.datagrams.fail(failure.into());
+        }
+    }
 }
 
 /// A UDP port. A datagram holds up to 1,472 bytes.
@@ -63,7 +69,7 @@ impl UdpSocket {
     /// Takes the port at `address`. Port 0 picks a free one.
     pub fn bind(address: impl ToSocketAddrs) -> Result<Self> {
         address::try_each("bind", address, |address| {
-            let network = poller::start()?;
+            let network = network::start()?;
             let mailbox = Arc::new(Mailbox { datagrams: Inbox::new(), peer: SpinLock::new(None) });
             let address = network.bind(|ports| &mut ports.datagrams, address, &mailbox)?;
             let (read_timeout, write_timeout) = (Timeout::none(), Timeout::none());
@@ -85,7 +91,8 @@ impl UdpSocket {
         Ok((count, sender.into()))
     }
 
-    /// Sets the peer for [`Self::send`]. From now on, datagrams from others are dropped.
+    /// Sets the peer for [`Self::send`]. From now on, datagrams from others are dropped. If one cannot
+    /// be delivered, the next send or receive fails, as with `ConnectionRefused`.
     pub fn connect(&self, address: impl ToSocketAddrs) -> Result<()> {
         address::try_each("connect to", address, |peer| {
             *self.0.mailbox.peer.lock() = Some(address::as_peer(peer)?);
@@ -101,6 +108,12 @@ impl UdpSocket {
     /// Like [`Self::recv_from`], without the sender.
     pub fn recv(&self, buffer: &mut [u8]) -> Result<usize> {
         self.recv_from(buffer).map(|(count, _)| count)
+    }
+
+    /// Frees the port, for every handle. Sending and receiving then fail with
+    /// [`Closed`](ErrorKind::Closed), also where they are waiting.
+    pub fn close(&self) {
+        self.0.close();
     }
 
     /// The address that it is bound to.
@@ -123,32 +136,30 @@ impl UdpSocket {
 }
 
 impl Bound {
+    fn close(&self) {
+        self.network.ports.lock().datagrams.release(self.address.port(), &self.mailbox);
+        self.mailbox.datagrams.close();
+    }
+
     fn send(&self, bytes: &[u8], peer: SocketAddrV4) -> Result<usize> {
         let invalid = |why| Err(Error::new(ErrorKind::InvalidInput, why));
-        let (lease, own, to) = (self.network.lease()?, *self.address.ip(), *peer.ip());
+        self.mailbox.datagrams.check()?;
+        let (own, to) = (*self.address.ip(), *peer.ip());
+        let source = self.network.source_for(to)?;
         if bytes.len() > MAX_DATAGRAM {
             return invalid(format!("a datagram holds {MAX_DATAGRAM} bytes, not {}", bytes.len()));
-        } else if own.is_loopback() && !lease.is_own(to) {
+        } else if own.is_loopback() && source != to {
             return invalid(format!("a socket on {own} reaches only this machine"));
         }
-        let source = lease.source_for(to)?;
-        let header = Ipv4Repr {
-            src_addr: if own.is_unspecified() { source } else { own },
-            dst_addr: to,
-            next_header: IpProtocol::Udp,
-            payload_len: UDP_HEADER_LEN + bytes.len(),
-            hop_limit: HOP_LIMIT,
-        };
-        let fill = |packet: &mut [u8]| {
-            let (mut packet, checksums) = (Ipv4Packet::new_unchecked(packet), Default::default());
-            header.emit(&mut packet, &checksums);
+        let from = if own.is_unspecified() { source } else { own };
+        let fill = |datagram: &mut [u8]| {
             UdpRepr { src_port: self.address.port(), dst_port: peer.port() }.emit(
-                &mut UdpPacket::new_unchecked(packet.payload_mut()),
-                &header.src_addr.into(),
+                &mut UdpPacket::new_unchecked(datagram),
+                &from.into(),
                 &to.into(),
                 bytes.len(),
                 |payload| payload.copy_from_slice(bytes),
-                &checksums,
+                &ChecksumCapabilities::default(),
             );
         };
 
@@ -160,9 +171,10 @@ impl Bound {
                 return Err(inbox::timed_out());
             }
             park::sleep_until(clock::now() + MILLISECOND);
+            self.mailbox.datagrams.check()?;
             link = self.network.link.lock();
         }
-        link.send(to, IPV4_HEADER_LEN + header.payload_len, fill);
+        link.send_payload((from, to), IpProtocol::Udp, UDP_HEADER_LEN + bytes.len(), fill);
         drop(link);
         link::flush(&self.network.link);
         Ok(bytes.len())
@@ -171,7 +183,7 @@ impl Bound {
 
 impl Drop for Bound {
     fn drop(&mut self) {
-        self.network.ports.lock().datagrams.release(self.address.port());
+        self.close();
     }
 }
 

@@ -14,7 +14,7 @@ type Handler = Box<dyn Fn(&Pinned) + Send + Sync>;
 static HANDLERS: [Once<Handler>; Interrupt::DEVICE_LINES as usize] = [const { Once::new() }; _];
 static LINES: AtomicU8 = AtomicU8::new(0);
 static AWAITED: AtomicUsize = AtomicUsize::new(0);
-static DRAIN: Once<fn()> = Once::new();
+static DRAIN: Once<fn() -> Drained> = Once::new();
 
 /// Takes an interrupt line, if one is left. `handler` runs in sysmon, on the interrupted core. It
 /// may take spin locks and wake goroutines and Ms, and must not park.
@@ -33,22 +33,36 @@ pub(super) fn serve(pin: &Pinned, pending: Pending) {
     raised.filter_map(|line| HANDLERS[usize::from(line)].get()).for_each(|handler| handler(pin));
 }
 
-/// Runs `wait`, which waits for the outside world, and so is no deadlock.
-pub fn awaiting<R>(wait: impl FnOnce() -> R) -> R {
-    AWAITED.fetch_add(1, Relaxed);
-    let result = wait();
-    AWAITED.fetch_sub(1, Relaxed);
-    result
+/// While this lives, the outside world may yet wake a goroutine, and so there is no deadlock.
+pub struct Awaited(());
+
+impl Awaited {
+    pub fn begin() -> Self {
+        AWAITED.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Awaited {
+    fn drop(&mut self) {
+        AWAITED.fetch_sub(1, Relaxed);
+    }
 }
 
 /// Has [`drain`] call `wait`. It is a pointer, so that other programs link none of its code.
-pub fn drain_with(wait: fn()) {
+pub fn drain_with(wait: fn() -> Drained) {
     DRAIN.call_once(|| wait);
 }
 
+#[derive(PartialEq)]
+pub enum Drained {
+    Wholly,
+    WithLoss,
+}
+
 /// Waits for output that a device has yet to send. The program is about to exit.
-pub fn drain() {
-    DRAIN.get().inspect(|wait| wait());
+pub fn drain() -> Drained {
+    DRAIN.get().map_or(Drained::Wholly, |wait| wait())
 }
 
 pub(super) fn any_awaited() -> bool {

@@ -225,7 +225,7 @@ impl Timer {
         Self::make(false, Box::new(action))
     }
 
-    /// A driver's timer. It wakes only goroutines that [await](super::devices::awaiting) the
+    /// A driver's timer. It wakes only goroutines that [await](super::devices::Awaited) the
     /// device, so by itself it is no reason to think that a deadlock will end.
     pub fn chore(action: impl Fn() + Send + Sync + 'static) -> Self {
         Self::make(true, Box::new(action))

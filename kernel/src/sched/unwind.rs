@@ -58,7 +58,9 @@ impl Panic {
     /// Writes the first panic, and each later one indented, as Go does.
     fn report(&self, report: &mut Report) {
         let count = self.and_earlier().count();
-        for (index, panic) in (0..count).rev().filter_map(|back| self.and_earlier().nth(back)).enumerate() {
+        for (index, panic) in
+            (0..count).rev().filter_map(|back| self.and_earlier().nth(back)).enumerate()
+        {
             report.line(format_args!("{}panic: {panic}", if index > 0 { "\t" } else { "" }));
         }
     }
@@ -96,7 +98,11 @@ pub(super) struct Unwinding {
 impl Unwinding {
     #[inline]
     pub const fn new() -> Self {
-        Self { catcher: Cell::new(Catcher::Bottom), is_panicking: Cell::new(false), panic: Cell::new(None) }
+        Self {
+            catcher: Cell::new(Catcher::Bottom),
+            is_panicking: Cell::new(false),
+            panic: Cell::new(None),
+        }
     }
 
     #[inline]

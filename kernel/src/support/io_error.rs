@@ -19,7 +19,7 @@ pub struct Error {
 /// Defines [`ErrorKind`], and gives each kind its nearest in `embedded-io`.
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident => $embedded:ident,)*) => {
-        /// The kinds of [`Error`]. They mean what std's do.
+        /// The kinds of [`Error`]. Those that std has too mean what they do there.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum ErrorKind {
@@ -45,8 +45,12 @@ kinds! {
     ConnectionRefused => ConnectionRefused,
     /// The peer broke off the connection.
     ConnectionReset => ConnectionReset,
+    /// That machine is not there, or cannot be reached.
+    HostUnreachable => Other,
     /// There is no route to that address.
     NetworkUnreachable => Other,
+    /// The program has closed the listener or the socket. Go: `net.ErrClosed`.
+    Closed => Other,
     /// The socket has no peer.
     NotConnected => NotConnected,
     /// Another socket has that port.

@@ -49,9 +49,10 @@ macro_rules! lock_traits {
 }
 
 mod condvar;
-pub(crate) mod lazy;
+mod lazy_lock;
 mod mutex;
 mod once;
+mod once_lock;
 mod rwlock;
 mod wait_group;
 pub(crate) mod wait_queue;
@@ -59,7 +60,9 @@ pub(crate) mod wait_queue;
 pub use alloc::sync::{Arc, Weak};
 pub use condvar::{Condvar, WaitTimeoutResult};
 pub use core::sync::atomic;
+pub use lazy_lock::LazyLock;
 pub use mutex::{Mutex, MutexGuard};
 pub use once::Once;
+pub use once_lock::OnceLock;
 pub use rwlock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 pub use wait_group::WaitGroup;

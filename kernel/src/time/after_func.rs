@@ -5,37 +5,47 @@ use crate::machine::SpinLock;
 use crate::machine::clock::{self, Nanos};
 use crate::sched::spawn::{self, Options};
 use crate::sched::timers::Timer;
-use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::fmt;
 
 /// Controls a call of [`after_func`]. Dropping it does not stop the call.
 pub struct AfterFunc(Arc<SpinLock<Option<Pending>>>);
 
-/// The timer's action holds what holds this. The cycle ends when the function starts, or when it
-/// is stopped and no handle is left to reset it.
+/// The timer's action holds what holds this. The cycle ends when the timer is not set, and no
+/// handle is left to reset it.
 struct Pending {
-    f: Box<dyn FnOnce() + Send>,
-    /// `None` while it is stopped.
+    f: Arc<dyn Fn() + Send + Sync>,
+    /// `None` once it has fired or been stopped.
     deadline: Option<Nanos>,
     timer: Timer,
     handles: usize,
 }
 
-/// Runs `f` in a new goroutine after `duration`.
+impl Pending {
+    fn is_unreachable(&mut self) -> bool {
+        self.handles == 0 && self.deadline.is_none()
+    }
+}
+
+/// Runs `f` in a new goroutine after `duration`, and again after each [reset](AfterFunc::reset). As
+/// in Go, those runs may overlap. `f` is dropped when it can run no more.
 #[track_caller]
-pub fn after_func(duration: Duration, f: impl FnOnce() + Send + 'static) -> AfterFunc {
+pub fn after_func(duration: Duration, f: impl Fn() + Send + Sync + 'static) -> AfterFunc {
     let site = Options::here().site;
     let handle = AfterFunc(Arc::new(SpinLock::new(None)));
     let shared = handle.0.clone();
     let timer = Timer::new(move || {
-        let is_due = |pending: &mut Pending| pending.deadline.is_some_and(|at| at <= clock::now());
-        let due = shared.lock().take_if(is_due);
-        if let Some(Pending { f, .. }) = due {
-            spawn::spawn(Options { site, ..Options::here() }, f, drop);
+        let mut slot = shared.lock();
+        let Some(pending) = &mut *slot else { return };
+        if pending.deadline.take_if(|&mut at| at <= clock::now()).is_some() {
+            // The goroutine gets this reference, so the program's function is never dropped here.
+            let f = pending.f.clone();
+            slot.take_if(Pending::is_unreachable);
+            drop(slot);
+            spawn::spawn(Options { site, ..Options::here() }, move || f(), drop);
         }
     });
-    let pending = Pending { f: Box::new(f), deadline: None, timer, handles: 1 };
+    let pending = Pending { f: Arc::new(f), deadline: None, timer, handles: 1 };
     *handle.0.lock() = Some(pending);
     handle.reset(duration);
     handle
@@ -50,8 +60,8 @@ impl AfterFunc {
         })
     }
 
-    /// Makes the function start after `duration`, also if it was stopped, and returns what
-    /// [`stop`](Self::stop) would. It is an `FnOnce`, so once it has started this does nothing.
+    /// Makes the function start after `duration`, also if it was stopped or has run before. Returns
+    /// what [`stop`](Self::stop) would.
     pub fn reset(&self, duration: Duration) -> bool {
         let deadline = deadline_in(duration);
         self.0.lock().as_mut().is_some_and(|pending| {
@@ -75,7 +85,7 @@ impl Drop for AfterFunc {
         // It holds the program's function, so it is dropped after the lock is.
         let _unreachable = self.0.lock().take_if(|pending| {
             pending.handles -= 1;
-            pending.handles == 0 && pending.deadline.is_none()
+            pending.is_unreachable()
         });
     }
 }

@@ -1,4 +1,4 @@
-//! The clock, sleeping and timers. Nothing here ever ends early, and a duration too long to
+//! The clocks, sleeping and timers. Nothing here ever ends early, and a duration too long to
 //! represent lasts for ever.
 //!
 //! ```
@@ -15,11 +15,13 @@
 
 mod after_func;
 mod instant;
+mod system_time;
 mod timer;
 
 pub use after_func::{AfterFunc, after_func};
 pub use core::time::Duration;
 pub use instant::Instant;
+pub use system_time::{SystemTime, SystemTimeError, UNIX_EPOCH};
 pub use timer::{Ticker, Timer, after};
 
 use crate::machine::clock::Nanos;
