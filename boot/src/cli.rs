@@ -3,13 +3,15 @@
 use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
 use burrow_abi::MAX_CORES;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::{
     bench,
     compile::{DocOptions, Profile},
+    guest_options::GuestOptions,
     lab,
-    qemu::{Accelerator, Firmware, Memory, Network},
+    qemu::Firmware,
+    record::FixedAddress,
     test,
 };
 
@@ -31,6 +33,12 @@ pub enum Command {
     New {
         /// A folder that is new or empty
         #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Give a package the kernel of this command
+    Upgrade {
+        /// The package's folder, or one inside it
+        #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
     },
     /// Run the `#[burrow::test]` functions of a package or a file
@@ -57,6 +65,17 @@ impl Command {
         let tour = || Self::Run(RunOptions::parse_from(["run", "tour"]));
         Cli::parse_from(words).command.unwrap_or_else(tour)
     }
+}
+
+/// Whether the word after `option`, such as `--cpus`, is its value in this `subcommand`.
+pub fn takes_value(subcommand: &str, option: &str) -> bool {
+    let command = Cli::command();
+    let mut options =
+        command.find_subcommand(subcommand).into_iter().flat_map(|it| it.get_arguments());
+    options.any(|it| {
+        it.get_long().is_some_and(|long| option.strip_prefix("--") == Some(long))
+            && it.get_action().takes_values()
+    })
 }
 
 /// What goes on a disk image.
@@ -95,39 +114,11 @@ impl ImageOptions {
 pub struct RunOptions {
     #[command(flatten)]
     pub image: ImageOptions,
-    /// The number of cores
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = parse_cores)]
-    pub cpus: usize,
-    /// The guest's memory, such as 512M or 2G
-    #[arg(long, value_name = "SIZE", default_value_t = Memory::DEFAULT)]
-    pub memory: Memory,
+    #[command(flatten)]
+    pub guest: GuestOptions,
     /// After this long, show every goroutine and exit with 124
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
-    /// How QEMU runs the guest [default: kvm where it works, else tcg]
-    #[arg(long)]
-    pub accel: Option<Accelerator>,
-    /// Run repeatably, on virtual time, with all randomness taken from N
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
-    /// Try the seeds from 1 to N, and show the first that fails
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    #[arg(conflicts_with_all = ["seed", "gdb", "disk", "publish"])]
-    pub explore: Option<u64>,
-    /// Build the program unoptimised, and wait for gdb to attach
-    #[arg(long)]
-    pub gdb: bool,
-    /// Attach a raw disk image (repeatable)
-    #[arg(long, value_name = "FILE")]
-    pub disk: Vec<PathBuf>,
-    #[command(flatten)]
-    pub network: Network,
-    /// Record the scheduler's events, as a page (.html) or for `go tool trace` (.trace)
-    #[arg(long, value_name = "FILE")]
-    pub trace: Option<PathBuf>,
-    /// Pass one more argument to QEMU (repeatable)
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    pub qemu_arg: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -137,6 +128,8 @@ pub struct BuildOptions {
     /// Where to write the image
     #[arg(short, long, value_name = "IMAGE")]
     pub output: PathBuf,
+    #[command(flatten)]
+    pub address: FixedAddress,
 }
 
 #[derive(Args)]

@@ -12,15 +12,30 @@ use tempfile::{NamedTempFile, TempDir};
 
 use crate::{
     cache::{Entry, Shelf},
+    output::Kind,
     qemu::Firmware,
     sources,
     toolchain::{self, Toolchain},
 };
 
-const BUILDERS: Shelf = Shelf { name: "bootloader", budget_mib: 32 };
+const BUILDERS: Shelf = Shelf::new("bootloader", 32);
 /// The helper's folder in the bundle.
 const SOURCE: &str = "image";
 const HELPER: &str = "burrow-image";
+
+/// An image is known by the partitions that `bootloader` gives it.
+pub const KIND: Kind = Kind {
+    name: "a boot image from `burrow build`",
+    recognises: |file| {
+        let has = |offset: usize, bytes: &[u8]| {
+            file.buffer().get(offset..).is_some_and(|rest| rest.starts_with(bytes))
+        };
+        // The types of the first two entries in the MBR: the second stage, and FAT.
+        let is_bios = has(510, b"\x55\xaa") && has(450, &[0x20]) && has(466, &[0x0c]);
+        // The name of the first entry in the GPT, and the type of a second that is not there.
+        is_bios || (has(512, b"EFI PART") && has(1080, b"b\0o\0o\0t\0\0\0") && has(1152, &[0; 16]))
+    },
+};
 
 /// Writes an image that boots `kernel` and hands it the boot record.
 pub fn write(firmware: Firmware, kernel: &Path, record: &str, image: &Path) -> Result<()> {

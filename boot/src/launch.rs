@@ -3,30 +3,31 @@
 use std::{
     collections::BTreeMap,
     num::NonZero,
-    process::{Command, ExitStatus},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-        mpsc,
-    },
+    process::ExitStatus,
+    sync::{Arc, Mutex, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, bail};
-use burrow_abi::wire::{EXIT_FAILURE, EXIT_SUCCESS};
+use burrow_abi::{
+    boot::Entry,
+    wire::{EXIT_FAILURE, EXIT_SUCCESS},
+};
 use tempfile::NamedTempFile;
 
 use crate::{
     backtrace::Printer,
     compile::Executable,
     console::{Console, Report, Streams, Transcript},
-    image,
-    qemu::{self, Dump, Ending, Guest, Machine, Stop},
+    gdb, image,
+    qemu::{self, Control, Ending, Guest, Machine, Stop},
     signals::Deferral,
+    trace::Capture,
 };
 
 /// One boot of a program.
+#[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub executable: &'a Executable,
     pub machine: &'a Machine,
@@ -37,6 +38,10 @@ pub struct Launch<'a> {
     pub timeout: Option<Duration>,
     /// Whether to show what the firmware writes.
     pub verbose: bool,
+    pub waits_for_gdb: bool,
+    pub capture: Option<&'a Capture<'a>>,
+    /// Says when nobody needs the result any more. The guest is then stopped as by a timeout.
+    pub is_moot: &'a (dyn Fn() -> bool + Sync),
 }
 
 /// How a program ended.
@@ -47,44 +52,70 @@ pub enum Finish {
     Died(String),
 }
 
-impl Launch<'_> {
-    /// Runs `qemu`, which is the machine's command with any further devices.
-    pub fn run(&self, qemu: &mut Command, streams: Streams) -> Result<Finish> {
-        let firmware = self.machine.firmware;
-        let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
-        image::write(firmware, &self.executable.stripped(), self.record, &image)?;
-        qemu::attach_boot_disk(qemu, firmware, &image)?;
+impl<'a> Launch<'a> {
+    pub fn new(executable: &'a Executable, machine: &'a Machine, record: &'a str) -> Self {
+        Self {
+            executable,
+            machine,
+            record,
+            variables: &[],
+            timeout: None,
+            verbose: false,
+            waits_for_gdb: false,
+            capture: None,
+            is_moot: &|| false,
+        }
+    }
 
-        let dump = Dump::attach(qemu)?;
+    pub fn run(&self, streams: Streams) -> Result<Finish> {
+        let (firmware, is_held) = (self.machine.firmware, self.machine.network.is_open());
+        let mut record = self.record.to_owned();
+        record.extend(is_held.then(|| Entry::Held.to_string()));
+        let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
+        image::write(firmware, &self.executable.stripped(), &record, &image)?;
+
+        let mut qemu = self.machine.command()?;
+        qemu::attach_boot_disk(&mut qemu, firmware, &image)?;
+        qemu.args(self.capture.into_iter().flat_map(Capture::qemu_args));
+        let symbols = self.executable.with_symbols();
+        let _debugger = self.waits_for_gdb.then(|| gdb::attach(&mut qemu, &symbols)).transpose()?;
+        let monitor = qemu::attach_monitor(&mut qemu)?;
+
+        let started = Instant::now();
+        let mut guest = Guest::start(qemu)?;
+        let control = Control::new(&mut guest, monitor, &self.machine.network);
         let console = Console {
             streams: streams.clone(),
             verbose: self.verbose,
             image: Some(image),
-            backtraces: Printer::new(self.executable.with_symbols(), self.variables),
-            pulse: dump.pulse.clone(),
+            backtraces: Printer::new(symbols, self.variables),
+            control,
         };
-        let guest = Guest::start(qemu)?.with_dump(dump).until(move || streams.is_late());
-        match guest.watch(self.timeout, |output, input| console.relay(output, input))? {
+        let is_late = || {
+            self.timeout.is_some_and(|limit| started.elapsed() >= limit)
+                || streams.is_late()
+                || (self.is_moot)()
+        };
+        match guest.watch(is_late, |output| console.relay(output))? {
             Ending::Exited(qemu, report) => finish(qemu, &report),
             Ending::Stopped(stop) => Ok(Finish::Stopped(stop)),
         }
     }
 
     /// Runs with no input, and returns all that the guest wrote.
-    pub fn capture(&self) -> Result<(Finish, String)> {
+    pub fn transcribe(&self) -> Result<(Finish, Transcript)> {
         let transcript = Arc::new(Mutex::new(Transcript::default()));
-        let finish =
-            self.run(&mut self.machine.command()?, Streams::Watched(transcript.clone()))?;
-        Ok((finish, transcript.lock().expect("no holder panics").text()))
+        let finish = self.run(Streams::Watched(transcript.clone()))?;
+        Ok((finish, std::mem::take(&mut transcript.lock().expect("no holder panics"))))
     }
 }
 
-/// The program's status counts only if the console and QEMU agree on it.
+/// The program's status counts only if QEMU agrees on it, or was told to quit.
 fn finish(qemu: ExitStatus, report: &Report) -> Result<Finish> {
     let exit_code =
         |status| 2 * i32::from(if status == 0 { EXIT_SUCCESS } else { EXIT_FAILURE }) + 1;
     Ok(Finish::Died(match (report.status, qemu.code()) {
-        (Some(status), Some(code)) if code == exit_code(status) => {
+        (Some(status), Some(code)) if code == exit_code(status) || report.was_released => {
             return Ok(Finish::Status(status));
         }
         (Some(status), _) => {
@@ -115,38 +146,36 @@ pub fn host_cores() -> usize {
 
 /// Does `work` for each job, `width` at a time, and `report`s the results in the jobs' order. After
 /// an error, the jobs that have begun are the last.
-pub fn side_by_side<'a, J: Sync, R: Send>(
-    jobs: &'a [J],
+pub fn side_by_side<J, R: Send>(
+    jobs: impl Iterator<Item = J> + Send,
     width: usize,
-    work: impl Fn(&J) -> Result<R> + Sync,
-    mut report: impl FnMut(&'a J, R) -> Result<()>,
+    work: impl Fn(J) -> Result<R> + Sync,
+    mut report: impl FnMut(R) -> Result<()>,
 ) -> Result<()> {
     let deferral = Deferral::begin();
-    let next = AtomicUsize::new(0);
-    let worker = |results: mpsc::Sender<_>| loop {
-        let index = next.fetch_add(1, Relaxed);
-        let Some(job) = jobs.get(index) else { break };
-        // A signal explains whatever else has happened.
-        let result = deferral.check().and_then(|()| work(job));
-        if results.send((index, deferral.check().and(result))).is_err() {
-            break;
+    let jobs = Mutex::new(jobs.enumerate());
+    let next = || jobs.lock().expect("no holder panics").next();
+    let worker = |results: mpsc::Sender<_>| {
+        while let Some((index, job)) = next() {
+            // A signal explains whatever else has happened.
+            let result = deferral.check().and_then(|()| work(job));
+            if results.send((index, deferral.check().and(result))).is_err() {
+                break;
+            }
         }
     };
     thread::scope(|scope| {
         let (sender, results) = mpsc::channel();
-        for sender in std::iter::repeat_n(sender, width.min(jobs.len())) {
+        for sender in std::iter::repeat_n(sender, width) {
             scope.spawn(|| worker(sender));
         }
-        let mut early = BTreeMap::new();
-        for (index, job) in jobs.iter().enumerate() {
-            let result = loop {
-                if let Some(result) = early.remove(&index) {
-                    break result;
-                }
-                let (index, result) = results.recv()?;
-                early.insert(index, result?);
-            };
-            report(job, result)?;
+        let (mut early, mut reported) = (BTreeMap::new(), 0);
+        for (index, result) in results {
+            early.insert(index, result?);
+            while let Some(result) = early.remove(&reported) {
+                report(result)?;
+                reported += 1;
+            }
         }
         Ok(())
     })

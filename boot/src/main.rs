@@ -7,12 +7,15 @@ mod cache;
 mod cli;
 mod compile;
 mod console;
+mod disk;
 mod explore;
 mod gdb;
+mod guest_options;
 mod image;
 mod lab;
 mod launch;
 mod new;
+mod output;
 mod qemu;
 mod record;
 mod run;
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::run(&options),
         Command::Build(options) => run::build(&options).map(|()| 0),
         Command::New { folder } => new::run(&folder).map(|()| 0),
+        Command::Upgrade { folder } => new::upgrade(&folder).map(|()| 0),
         Command::Test(options) => test::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Lab(command) => lab::run(&command),

@@ -1,18 +1,52 @@
 //! Writes the boot record, which carries a program's arguments and environment.
 
-use std::env;
+use std::{env, net::Ipv4Addr};
 
 use anyhow::Result;
-use burrow_abi::boot::{Entry, MAX_BYTES};
+use burrow_abi::boot::{Entry, MAX_BYTES, MAX_NAME_SERVERS};
+use clap::Args;
 
 use crate::{cli::ImageOptions, status::bail_usage};
 
 /// The host's variables that a run passes on to the guest.
 pub const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];
 
+/// The network settings of an image that does not use DHCP.
+#[derive(Args)]
+pub struct FixedAddress {
+    /// Give the image this address, such as 192.168.1.5/24, in place of one from DHCP
+    #[arg(long, value_name = "ADDRESS/PREFIX", value_parser = parse_address)]
+    ip: Option<(Ipv4Addr, u8)>,
+    /// The router that goes with --ip
+    #[arg(long, value_name = "ADDRESS", requires = "ip")]
+    router: Option<Ipv4Addr>,
+    /// A name server that goes with --ip (up to three)
+    #[arg(long, value_name = "ADDRESS", requires = "ip")]
+    dns: Vec<Ipv4Addr>,
+}
+
+fn parse_address(text: &str) -> Result<(Ipv4Addr, u8), &'static str> {
+    let parts = text.trim().split_once('/');
+    let parts =
+        parts.and_then(|(address, prefix)| Some((address.parse().ok()?, prefix.parse().ok()?)));
+    let is_host = |it: Ipv4Addr| {
+        !(it.is_unspecified() || it.is_loopback() || it.is_multicast() || it.is_broadcast())
+    };
+    parts
+        .filter(|&(address, prefix)| is_host(address) && (1..=32).contains(&prefix))
+        .ok_or("expected a host's IPv4 address and its network's prefix, such as 192.168.1.5/24")
+}
+
 /// The record of an image that boots with no `burrow` command listening.
-pub fn standalone(name: &str, options: &ImageOptions) -> Result<String> {
-    encode(name, options, &[], &[])
+pub fn standalone(name: &str, options: &ImageOptions, address: &FixedAddress) -> Result<String> {
+    let FixedAddress { ip, router, dns } = address;
+    if dns.len() > MAX_NAME_SERVERS {
+        bail_usage!("there are {} name servers; the limit is {MAX_NAME_SERVERS}", dns.len());
+    }
+    let mut settings = Vec::from_iter(ip.map(|(address, prefix)| Entry::Address(address, prefix)));
+    settings.extend(router.map(Entry::Router));
+    settings.extend(dns.iter().copied().map(Entry::NameServer));
+    encode(name, options, &[], &settings)
 }
 
 /// The record for `burrow run` and `burrow test`.

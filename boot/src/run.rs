@@ -1,68 +1,94 @@
 //! `burrow run` and `burrow build`.
 
-use std::{
-    fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
-    path::Path,
-};
+use std::{fs, sync::Arc};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use tempfile::NamedTempFile;
 
 use crate::{
     cli::{BuildOptions, RunOptions},
     compile::Program,
-    console::Streams,
-    explore, gdb, image,
+    console::{Streams, Terminal},
+    explore::{self, Replay},
+    image,
     launch::{Finish, Launch},
-    qemu::{self, Accelerator, Clock, Machine, Stop},
-    record,
-    status::{self, UsageError, bail_usage},
+    output::Output,
+    qemu::Stop,
+    record, status,
     trace::Capture,
 };
 
 /// Builds and boots a program, and returns the status to exit with.
 pub fn run(options: &RunOptions) -> Result<u8> {
     // Whatever can be refused is refused before the build.
-    let mut program = Program::find(&options.image.program)?;
-    program.is_optimised = !options.gdb;
-    let record = record::hosted(&program.name, &options.image, options.seed)?;
-    let machine = machine(options)?;
-    check_memory(&machine, 1)?;
-    let mut qemu = machine.command()?;
-    for (index, disk) in options.disk.iter().enumerate() {
-        if let Err(error) = fs::File::options().read(true).write(true).open(disk) {
-            bail_usage!("cannot open the disk {}: {error}", disk.display());
-        }
-        qemu::attach_disk(&mut qemu, index, disk)?;
-    }
-    options.network.attach(&mut qemu)?;
-    let capture = options.trace.as_deref().map(Capture::new).transpose();
-    let capture = capture.map_err(|error| UsageError(format!("{error:#}")))?;
-    qemu.args(capture.iter().flat_map(Capture::qemu_args));
+    let RunOptions { image, guest, timeout } = options;
+    let mut program = Program::find(&image.program)?;
+    program.is_optimised = !guest.gdb;
+    let record = record::hosted(&program.name, image, guest.seed)?;
+    let (machine, trace) = (guest.machine(image.firmware())?, guest.trace()?);
 
-    let executable = program.compile(options.image.profile())?;
-    check_memory(&machine, fs::metadata(executable.stripped())?.len())?;
+    let executable = program.compile(image.profile())?;
+    machine.check_memory(fs::metadata(executable.stripped())?.len())?;
     image::prepare(machine.firmware)?;
-    if let Some(count) = options.explore {
-        return explore::run(options, count);
-    }
-    let symbols = executable.with_symbols();
-    let _debugger = options.gdb.then(|| gdb::attach(&mut qemu, &symbols)).transpose()?;
     let launch = Launch {
-        executable: &executable,
-        machine: &machine,
-        record: &record,
-        variables: &options.image.env,
-        timeout: options.timeout,
-        verbose: options.image.verbose,
+        variables: &image.env,
+        timeout: timeout.or(guest.explore.map(|_| explore::DEFAULT_TIMEOUT)),
+        verbose: image.verbose,
+        waits_for_gdb: guest.gdb,
+        ..Launch::new(&executable, &machine, &record)
     };
-    let finish = launch.run(&mut qemu, Streams::Inherited);
+    let Some(count) = guest.explore else {
+        let (capture, terminal) =
+            (Capture::new(trace.as_ref())?, Arc::new(Terminal::new(*timeout)));
+        let finish = Launch { capture: capture.as_ref(), ..launch }
+            .run(Streams::Inherited(terminal.clone()));
+        return conclude(&launch, finish, capture, &terminal);
+    };
+
+    let failure = explore::first_failure(count, |seed, is_moot| {
+        let record = &record::hosted(&program.name, image, Some(seed))?;
+        let capture = Capture::new(trace.as_ref())?;
+        let (finish, output) =
+            Launch { record, capture: capture.as_ref(), is_moot, ..launch }.transcribe()?;
+        Ok((!matches!(finish, Finish::Status(0))).then_some((finish, output, capture)))
+    })?;
+    let Some((seed, (finish, output, capture))) = failure else {
+        eprintln!("burrow: no seed from 1 to {count} failed");
+        return Ok(0);
+    };
+    let terminal = Terminal::new(None);
+    output.replay(&terminal)?;
+    let status = conclude(&launch, Ok(finish), capture, &terminal)
+        .unwrap_or_else(|error| status::report(&error));
+    let mut replay = Replay::of_run();
+    if timeout.is_none() {
+        replay
+            .options
+            .extend(["--timeout".into(), explore::DEFAULT_TIMEOUT.as_secs().to_string().into()]);
+    }
+    eprintln!(
+        "burrow: seed {seed} failed with status {status}. To replay it, run:\n{}",
+        replay.with_seed(seed)
+    );
+    Ok(status)
+}
+
+/// Writes any trace, says how the run ended, and returns the status to exit with.
+fn conclude(
+    launch: &Launch,
+    finish: Result<Finish>,
+    capture: Option<Capture>,
+    terminal: &Terminal,
+) -> Result<u8> {
     let traced = capture.map_or(Ok(()), Capture::finish);
     let status = finish.and_then(|finish| match finish {
-        Finish::Status(status) => Ok(status),
+        Finish::Status(status) if !terminal.has_dropped_output() => Ok(status),
         Finish::Stopped(Stop::Quit) => Ok(status::QUIT),
-        Finish::Stopped(Stop::TimedOut) => {
-            eprintln!("burrow: timed out after {:?}", options.timeout.unwrap_or_default());
+        Finish::Status(_) | Finish::Stopped(Stop::TimedOut) => {
+            let limit = launch.timeout.unwrap_or_default();
+            let loss =
+                if terminal.has_dropped_output() { ", with output that nobody read" } else { "" };
+            terminal.eprint(format!("burrow: timed out after {limit:?}{loss}\n").as_bytes())?;
             Ok(status::TIMED_OUT)
         }
         Finish::Died(how) => bail!(how),
@@ -79,50 +105,10 @@ pub fn run(options: &RunOptions) -> Result<u8> {
 /// Writes a program's disk image.
 pub fn build(options: &BuildOptions) -> Result<()> {
     let program = Program::find(&options.image.program)?;
-    let record = record::standalone(&program.name, &options.image)?;
-    let output = &options.output;
-    if output.extension().is_some_and(|extension| extension == "rs") {
-        bail_usage!("-o names the image to write, and {} is a source file", output.display());
-    }
-    if output.exists() && !output.is_file() {
-        bail_usage!("-o names the image to write, and {} is not a regular file", output.display());
-    }
+    let record = record::standalone(&program.name, &options.image, &options.address)?;
+    let output = Output::claim(&options.output, image::KIND)?;
     let executable = program.compile(options.image.profile())?;
-
-    // The old image stays until the new one is whole.
-    let image = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(output.parent().unwrap_or(Path::new(".")))
-        .with_context(|| format!("cannot write {}", output.display()))?;
+    let image = NamedTempFile::with_prefix("burrow-")?;
     image::write(options.image.firmware(), &executable.stripped(), &record, image.path())?;
-    image.persist(output)?;
-    Ok(())
-}
-
-fn machine(options: &RunOptions) -> Result<Machine> {
-    let seeded_by = options.seed.map(|_| "--seed").or(options.explore.map(|_| "--explore"));
-    let clock = match (seeded_by, options.accel) {
-        (Some(option), Some(Accelerator::Kvm)) => {
-            bail_usage!("{option} needs emulation, not --accel kvm")
-        }
-        // OVMF waits by polling, which on virtual time takes minutes.
-        (Some(option), _) if options.image.uefi => bail_usage!("{option} needs BIOS, not --uefi"),
-        (Some(_), _) => Clock::Virtual,
-        (None, accelerator) => Clock::Real(accelerator.unwrap_or_else(Accelerator::best)),
-    };
-    Ok(Machine {
-        cpus: options.cpus,
-        memory: options.memory,
-        clock,
-        firmware: options.image.firmware(),
-        extra: options.qemu_arg.clone(),
-    })
-}
-
-pub fn check_memory(machine: &Machine, kernel_bytes: u64) -> Result<()> {
-    let least = machine.firmware.least_memory(kernel_bytes);
-    if machine.memory < least {
-        bail_usage!("--memory {} is too little: booting alone takes {least}", machine.memory);
-    }
-    Ok(())
+    output.write(&fs::read(&image)?)
 }

@@ -2,8 +2,10 @@
 
 use std::{
     io,
+    mem::MaybeUninit,
     os::unix::process::{CommandExt, parent_id},
     process::Command,
+    ptr,
     sync::{
         Arc, LazyLock,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
@@ -22,6 +24,8 @@ use crate::status::Signalled;
 /// How often to look for a signal while waiting for something else.
 pub const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
+const CAUGHT: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
 struct Signals {
     are_fatal: Arc<AtomicBool>,
     received: Arc<AtomicUsize>,
@@ -29,7 +33,7 @@ struct Signals {
 
 static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
     let signals = Signals { are_fatal: Arc::new(true.into()), received: Arc::default() };
-    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
+    for signal in CAUGHT {
         flag::register_conditional_default(signal, signals.are_fatal.clone())
             .and_then(|_| flag::register_usize(signal, signals.received.clone(), signal as usize))
             .expect("these signals can be caught");
@@ -53,6 +57,11 @@ impl Deferral {
         Some(SIGNALS.received.load(SeqCst) as i32).filter(|&signal| signal != 0)
     }
 
+    /// The signals so far have been dealt with.
+    pub fn forget(&self) {
+        SIGNALS.received.store(0, SeqCst);
+    }
+
     /// Fails if there has been a signal.
     pub fn check(&self) -> Result<()> {
         self.received().map_or(Ok(()), |signal| bail!(Signalled(signal)))
@@ -65,16 +74,29 @@ impl Drop for Deferral {
     }
 }
 
-/// Has the child get `signal` when the thread that spawns it ends. The child also ignores Ctrl-\,
-/// which a terminal sends to both of us.
+/// Keeps from the child the signals that a terminal or a supervisor sends to a whole group. This
+/// process then decides what they mean for it.
+pub fn shield(command: &mut Command) {
+    let block = || {
+        // SAFETY: the set is made empty before it is used, and the calls keep no pointer to it.
+        unsafe {
+            let mut set = MaybeUninit::uninit();
+            libc::sigemptyset(set.as_mut_ptr());
+            CAUGHT.iter().for_each(|&signal| _ = libc::sigaddset(set.as_mut_ptr(), signal));
+            libc::sigprocmask(libc::SIG_BLOCK, set.as_ptr(), ptr::null_mut());
+        }
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls and does not allocate, so it is safe after `fork`.
+    unsafe { command.pre_exec(block) };
+}
+
+/// Has the child get `signal` when the thread that spawns it ends.
 pub fn tie_to_parent(command: &mut Command, signal: i32) {
     let parent = std::process::id();
     let ask_for_signal = move || {
-        // SAFETY: both calls take only numbers and touch no memory.
-        let refused = unsafe {
-            libc::signal(SIGQUIT, libc::SIG_IGN);
-            libc::prctl(libc::PR_SET_PDEATHSIG, signal) != 0
-        };
+        // SAFETY: the call takes only numbers and touches no memory.
+        let refused = unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal) != 0 };
         // The parent may have died before the request.
         if refused || parent_id() != parent {
             return Err(io::ErrorKind::Other.into());

@@ -19,7 +19,7 @@ use crate::{
 static BUNDLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundle");
 
 /// Files that cargo needs to find on disk.
-pub const UNPACKED: Shelf = Shelf { name: "sources", budget_mib: 32 };
+pub const UNPACKED: Shelf = Shelf::new("sources", 32);
 pub const TARGET_SPEC: &str = "kernel/x86_64-burrow.json";
 
 /// A folder laid out like the checkout.
@@ -86,14 +86,18 @@ pub fn bundle_key(folder: &str) -> Key {
 
 /// Writes the contents of one folder of the bundle into `destination`.
 pub fn unpack(folder: &str, destination: &Path) -> Result<()> {
-    for file in bundled_files(folder) {
-        let mut path = file.path().strip_prefix(folder)?.to_owned();
+    unpacked(folder).try_for_each(|(path, contents)| scaffold::write(destination, path, contents))
+}
+
+/// What [`unpack`] writes.
+pub fn unpacked(folder: &str) -> impl Iterator<Item = (PathBuf, &'static [u8])> {
+    bundled_files(folder).into_iter().map(move |file| {
+        let mut path = file.path().strip_prefix(folder).expect("it is in there").to_owned();
         if path.extension().is_some_and(|extension| extension == "in") {
             path.set_extension("");
         }
-        scaffold::write(destination, path, file.contents())?;
-    }
-    Ok(())
+        (path, file.contents())
+    })
 }
 
 /// The files in one folder of the bundle and below.

@@ -20,7 +20,7 @@ use crate::{
     cache::Entry,
     compile::{Profile, Program},
     image,
-    qemu::{self, Accelerator, Clock, Firmware, Machine, Memory},
+    qemu::{Accelerator, Clock, Firmware, Machine, Memory},
     record,
     sources::Tree,
 };
@@ -125,19 +125,14 @@ impl Launcher {
     }
 
     fn linux(&self, peers: &Peers, boot: &Boot, port: Option<u16>) -> Result<Command> {
-        let machine = Machine {
-            cpus: boot.setting.cores,
-            memory: memory(boot),
-            clock: Clock::Real(self.accelerator),
-            firmware: Firmware::Bios,
-            extra: Vec::new(),
-        };
-        let mut qemu = machine.command()?;
+        let mut machine =
+            Machine::new(boot.setting.cores, memory(boot), Clock::Real(self.accelerator));
         let mut modules = Vec::new();
         if boot.workloads.contains(&"disk") {
-            qemu::attach_disk(&mut qemu, 0, &self.disk())?;
+            machine.disks.push(self.disk());
             modules.extend(peers::DISK_MODULES);
         }
+        let mut qemu = machine.command()?;
         if let Some(port) = port {
             qemu.arg("-netdev")
                 .arg(format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:80"));

@@ -78,14 +78,21 @@ fn parse(output: &str) -> Vec<Sample> {
     output.lines().filter_map(sample).collect()
 }
 
-fn run(mut command: Command) -> Result<Transcript> {
+fn run(command: Command) -> Result<Transcript> {
     let start = Instant::now();
-    let ending = Guest::start(&mut command)?.watch(Some(TIMEOUT), move |console, _input| {
-        let mut bytes = console.recv().unwrap_or_default();
-        let first = start.elapsed();
-        bytes.extend(console.iter().flatten());
-        Ok(Transcript { text: String::from_utf8_lossy(&bytes).into(), first, end: start.elapsed() })
-    })?;
+    let ending = Guest::start(command)?.watch(
+        || start.elapsed() >= TIMEOUT,
+        move |console| {
+            let mut bytes = console.recv().unwrap_or_default();
+            let first = start.elapsed();
+            bytes.extend(console.iter().flatten());
+            Ok(Transcript {
+                text: String::from_utf8_lossy(&bytes).into(),
+                first,
+                end: start.elapsed(),
+            })
+        },
+    )?;
     let Ending::Exited(status, output) = ending else {
         bail!("the guest timed out after {TIMEOUT:?}");
     };
@@ -100,7 +107,7 @@ fn run(mut command: Command) -> Result<Transcript> {
 
 fn requests_per_second(launcher: &Launcher, boot: &Boot) -> Result<f64> {
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-    let server = Guest::start(&mut launcher.command(boot, Some(port))?)?;
+    let server = Guest::start(launcher.command(boot, Some(port))?)?;
     let report = server.serve(move |console| {
         wait_until_serving(port, &console)?;
         let report = toolchain::run(

@@ -10,7 +10,6 @@ mod results;
 mod targets;
 
 use std::{
-    fs::{self, File},
     io::{self, Write},
     process::Command,
 };
@@ -18,8 +17,9 @@ use std::{
 use anyhow::{Context, Result};
 
 use crate::{
+    output::{self, Kind, Output},
     qemu::{self, Accelerator},
-    status::{self, Signalled, bail_usage},
+    status::{self, Signalled},
     toolchain,
 };
 use catalog::Method;
@@ -27,14 +27,15 @@ use launch::Launcher;
 pub use plan::Options;
 use results::Results;
 
+const JSON: Kind = Kind {
+    name: "a result of `burrow bench`",
+    recognises: |file| output::is_json_with(file, &["series", "geometric_means", "targets"]),
+};
+
 /// Runs the benchmark, and returns the status to exit with.
 pub fn run(options: &Options) -> Result<u8> {
     let plan = options.plan()?;
-    if let Some(path) = &options.json
-        && let Err(error) = File::options().create(true).append(true).open(path)
-    {
-        bail_usage!("cannot write {}: {error}", path.display());
-    }
+    let json = options.json.as_deref().map(|path| Output::claim(path, JSON)).transpose()?;
     if plan.iter().any(|boot| boot.method == Method::Http) {
         which::which("wrk")
             .context("the http workload needs wrk (Debian and Ubuntu: apt-get install wrk)")?;
@@ -68,8 +69,8 @@ pub fn run(options: &Options) -> Result<u8> {
         }
     }
 
-    if let Some(path) = &options.json {
-        fs::write(path, format!("{:#}\n", report::json(&results, &versions)))?;
+    if let Some(output) = json {
+        output.write(format!("{:#}\n", report::json(&results, &versions)).as_bytes())?;
     }
     let mut stdout = io::stdout();
     writeln!(stdout, "{}", versions.join(", "))?;

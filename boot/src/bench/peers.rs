@@ -19,7 +19,7 @@ use crate::{
 };
 
 const LINUX_PACKAGE: &str = "linux-image-cloud-amd64";
-const PEERS: Shelf = Shelf { name: "peer", budget_mib: 512 };
+const PEERS: Shelf = Shelf::new("peer", 512);
 
 /// In the order of loading. One that the kernel package lacks is built in.
 const BUS_MODULES: [&str; 5] =

@@ -11,10 +11,14 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::{Executable, PROGRAMS, Profile, WITH_SYMBOLS, runtime::Runtime, strip};
+use super::{
+    Executable, PROGRAMS, Profile, WITH_SYMBOLS,
+    runtime::{self, Edited, Runtime},
+    strip,
+};
 use crate::{
     cache::Key,
     sources::Tree,
@@ -42,10 +46,10 @@ pub fn compile(
     overrides: &[&str],
 ) -> Result<Executable> {
     let source = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let runtime = Runtime::get(tree, profile)?;
+    let kernel = runtime::key(tree, profile)?;
     // The path is in the key as it was typed, since panics show it so.
-    let key = runtime
-        .key()
+    let key = kernel
+        .clone()
         .with(FLAGS.concat() + &overrides.concat())
         .with_path(&path.canonicalize()?)
         .with_path(path)
@@ -58,8 +62,14 @@ pub fn compile(
         let mut built = false;
         let entry = PROGRAMS.get(&key.clone().with(variant.to_le_bytes()), |entry| {
             built = true;
+            let runtime = Runtime::get(tree, profile)?;
+            ensure!(runtime.is_for(&kernel), Edited);
             build(path, overrides, &runtime, entry)
-        })?;
+        });
+        let entry = match entry {
+            Err(error) if error.is::<Edited>() => return compile(path, tree, profile, overrides),
+            entry => entry?,
+        };
         if built || is_unchanged(entry.path()) {
             return Ok(Executable(entry));
         }

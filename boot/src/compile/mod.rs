@@ -24,7 +24,7 @@ use crate::{
 pub use doc::{DocOptions, document};
 use package::Package;
 
-const PROGRAMS: Shelf = Shelf { name: "program", budget_mib: 1024 };
+const PROGRAMS: Shelf = Shelf::new("program", 1024);
 const WITH_SYMBOLS: &str = "program.elf";
 const STRIPPED: &str = "stripped.elf";
 

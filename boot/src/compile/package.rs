@@ -22,14 +22,14 @@ use super::{
     strip,
 };
 use crate::{
-    cache::{Entry, Key, Shelf},
+    cache::{Entry, Key, Shelf, Workshop},
     new::{self, VENDORED},
     sources::{self, TARGET_SPEC, Tree},
     status::bail_usage,
     toolchain::{self, Toolchain},
 };
 
-const BUILD_FOLDERS: Shelf = Shelf { name: "package", budget_mib: 2048 };
+const BUILD_FOLDERS: Shelf = Shelf::of_workshops("package", 2048);
 
 /// A package that is ready for cargo.
 pub struct Package<'a> {
@@ -84,21 +84,27 @@ impl<'a> Package<'a> {
         is_wanted: impl Fn(&Artifact) -> bool,
     ) -> Result<Vec<(cargo::Target, Executable)>> {
         // The kernel's debug information points into this, so it must stay in the cache.
-        let starter = sources::UNPACKED
-            .get(&sources::bundle_key("kernel").with("starter"), |entry| {
-                new::write(entry, "starter")
+        let starter =
+            sources::UNPACKED.get(&sources::bundle_key("kernel").with("starter"), |entry| {
+                new::write(entry, "starter")?;
+                // A build would add the package to its lock file, and an entry must not change.
+                let mut cargo = self.toolchain.command("cargo")?;
+                toolchain::run(cargo.current_dir(entry).args(["update", "--workspace", "--quiet"]))
+                    .map(drop)
             })?;
         // Debug information holds absolute paths, so a package that has moved starts afresh.
         let key = Key::default().with_path(self.folder).with_path(starter.path());
         let key = key.with(cargo::FLAGS.concat()).with(profile.checks().concat());
-        let build_folder = BUILD_FOLDERS.get(&key, |entry| self.seed(&starter, profile, entry))?;
-        // Another build would replace the executables before they are read.
-        let turn = File::create(build_folder.path().join("turn"))?;
-        turn.lock()?;
+        let entry = BUILD_FOLDERS.get(&key, |_| Ok(()))?;
+        // It is held until the executables have been read, or another build could replace them.
+        let build_folder = Workshop::at(entry.path().join("target"))?;
+        if fs::read_dir(&build_folder.path)?.next().is_none() {
+            self.seed(&starter, profile, &build_folder.path)?;
+        }
 
         let mut command = self.cargo("build", self.folder)?;
         command.arg(selection).args(cargo::for_own_crates(flags));
-        let artifacts = cargo::build(command, profile, build_folder.path())?;
+        let artifacts = cargo::build(command, profile, &build_folder.path)?;
         let wanted = artifacts.into_iter().filter(is_wanted);
         wanted
             .filter_map(|artifact| artifact.target.zip(artifact.executable))

@@ -26,7 +26,7 @@ const EXTRA_CRATES: [(&str, &str); 2] = [
 const INCREMENTAL: [&str; 3] =
     ["incremental=true", "codegen-units=256", r#"rustflags=["-Clto=off"]"#];
 
-const RUNTIMES: Shelf = Shelf { name: "kernel", budget_mib: 1024 };
+const RUNTIMES: Shelf = Shelf::new("kernel", 1024);
 const TARGET_SPEC: &str = "x86_64-burrow.json";
 
 /// The built libraries.
@@ -37,7 +37,7 @@ pub struct Runtime {
 
 /// The kernel's source changed while it was being compiled.
 #[derive(Debug)]
-struct Edited;
+pub struct Edited;
 
 impl std::fmt::Display for Edited {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -50,16 +50,18 @@ impl Runtime {
     pub fn get(tree: &Tree, profile: Profile) -> Result<Self> {
         loop {
             let key = key(tree, profile)?;
-            match RUNTIMES.get(&key, |entry| build(tree, profile, &key, entry)) {
+            match RUNTIMES.get_or_repair(&key, |entry, is_repair| {
+                build(tree, profile, &key, entry, is_repair)
+            }) {
                 Err(error) if error.is::<Edited>() => {}
                 result => return result.map(|entry| Self { entry, profile }),
             }
         }
     }
 
-    /// Names these very files.
-    pub fn key(&self) -> Key {
-        Key::default().with_path(self.entry.path())
+    /// Whether it is built from the sources that had this [`key`].
+    pub fn is_for(&self, key: &Key) -> bool {
+        self.entry.path().ends_with(key.name())
     }
 
     /// Gives a call of rustc the target, the profile and the libraries.
@@ -83,7 +85,8 @@ impl Runtime {
     }
 }
 
-fn key(tree: &Tree, profile: Profile) -> Result<Key> {
+/// A hash of all that the libraries are built from.
+pub fn key(tree: &Tree, profile: Profile) -> Result<Key> {
     let key = sources::folder_key(&tree.kernel())?.with(toolchain::VERSION);
     Ok(key.with(manifest(tree)?).with(cargo::FLAGS.concat()).with(kernel_flags(profile).concat()))
 }
@@ -113,9 +116,19 @@ fn manifest(tree: &Tree) -> Result<String> {
     ))
 }
 
-fn build(tree: &Tree, profile: Profile, expected: &Key, entry: &Path) -> Result<()> {
+fn build(
+    tree: &Tree,
+    profile: Profile,
+    expected: &Key,
+    entry: &Path,
+    is_repair: bool,
+) -> Result<()> {
     let toolchain = Toolchain::find()?;
     let workshop = cargo::workshop()?;
+    if is_repair {
+        // The damaged files were links to the workshop's.
+        workshop.clear()?;
+    }
     let package = &workshop.path;
     fs::write(package.join("Cargo.toml"), manifest(tree)?)?;
     fs::write(package.join("lib.rs"), "#![no_std]\n")?;

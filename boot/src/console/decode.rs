@@ -18,6 +18,9 @@ pub enum Message {
     /// The kernel has started.
     Hello,
     WantInput,
+    WantSignals,
+    /// The guest gives up the connection between its own port and a peer's.
+    Abandon(u16, u16),
     Exit(u8),
 }
 
@@ -26,8 +29,8 @@ enum State {
     Text,
     /// After an escape.
     Tag,
-    /// After the exit tag.
-    Status,
+    /// After a tag that bytes belong to, which are gathered as text.
+    Operands(u8),
 }
 
 pub struct Decoder {
@@ -61,7 +64,8 @@ impl Decoder {
 
     /// Hands out the text so far. At the end of the input, that may be an unfinished line.
     pub fn take_text(&mut self) -> Option<Message> {
-        (!self.text.is_empty()).then(|| Message::Text(self.stream, mem::take(&mut self.text)))
+        let is_text = !self.text.is_empty() && !matches!(self.state, State::Operands(_));
+        is_text.then(|| Message::Text(self.stream, mem::take(&mut self.text)))
     }
 
     fn firmware_byte(&mut self, byte: u8, messages: &mut Vec<Message>) {
@@ -78,7 +82,16 @@ impl Decoder {
 
     fn kernel_byte(&mut self, byte: u8, messages: &mut Vec<Message>) {
         match (mem::replace(&mut self.state, State::Text), byte) {
-            (State::Status, status) => messages.push(Message::Exit(status)),
+            (State::Operands(tag), _) => {
+                self.text.push(byte);
+                let port = |high, low| u16::from_be_bytes([high, low]);
+                messages.push(match (tag, &self.text[..]) {
+                    (wire::EXIT, &[status]) => Message::Exit(status),
+                    (wire::ABANDON, &[a, b, c, d]) => Message::Abandon(port(a, b), port(c, d)),
+                    _ => return self.state = State::Operands(tag),
+                });
+                self.text.clear();
+            }
             (State::Text, wire::ESCAPE) => self.state = State::Tag,
             (State::Text, _) | (State::Tag, wire::ESCAPE) => {
                 self.text.push(byte);
@@ -93,7 +106,8 @@ impl Decoder {
                     wire::STDERR => self.stream = Stream::Stderr,
                     wire::BACKTRACE => self.stream = Stream::Backtrace,
                     wire::WANT_INPUT => messages.push(Message::WantInput),
-                    wire::EXIT => self.state = State::Status,
+                    wire::WANT_SIGNALS => messages.push(Message::WantSignals),
+                    wire::EXIT | wire::ABANDON => self.state = State::Operands(tag),
                     _ => {}
                 }
             }
@@ -108,7 +122,7 @@ mod tests {
     #[test]
     fn messages_do_not_depend_on_where_reads_end() {
         let line =
-            b"SeaBIOS\n\xff\xffburrow\xff\xff\xff\xffe!\xffb\t0x1\n\t0x2\n\xffi\xffo?\xffx\xff";
+            b"SeaBIOS\n\xff\xffburrow\xff\xff\xff\xffe!\xffb\t0x1\n\t0x2\n\xffi\xffo?\xffs\xffa\0\x50\xff\x01\xffx\xff";
         for size in 1..=line.len() {
             let mut decoder = Decoder::new();
             let messages: Vec<_> =
@@ -123,6 +137,8 @@ mod tests {
                 Text(Backtrace, b"\t0x2\n".into()),
                 WantInput,
                 Text(Stdout, b"?".into()),
+                WantSignals,
+                Abandon(80, 0xff01),
                 Exit(255),
             ];
             assert_eq!(messages, expected, "reads of {size} bytes");

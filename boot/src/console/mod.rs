@@ -2,11 +2,14 @@
 
 mod decode;
 mod streams;
+mod terminal;
 
 use std::{
-    io::{self, Write},
-    process::ChildStdin,
-    sync::mpsc::{self, Sender},
+    io,
+    sync::{
+        Arc,
+        mpsc::{self, Sender},
+    },
     thread,
 };
 
@@ -16,16 +19,19 @@ use tempfile::TempPath;
 
 use crate::{
     backtrace::Printer,
-    qemu::{Output, Pulse},
+    qemu::{Control, Output},
 };
 use decode::{Decoder, Message, Stream};
 pub use streams::{Streams, Transcript, Watcher};
+pub use terminal::Terminal;
 
 /// What the console told about a run.
 #[derive(Default)]
 pub struct Report {
     pub kernel_started: bool,
     pub status: Option<u8>,
+    /// The kernel was held, and QEMU has been told to quit.
+    pub was_released: bool,
 }
 
 pub struct Console {
@@ -35,13 +41,13 @@ pub struct Console {
     /// The boot disk, which is deleted once QEMU has it open, in case this process is killed.
     pub image: Option<TempPath>,
     pub backtraces: Printer,
-    pub pulse: Pulse,
+    pub control: Arc<Control>,
 }
 
 impl Console {
     /// Relays the guest's streams until QEMU ends.
-    pub fn relay(mut self, output: Output, input: ChildStdin) -> Result<Report> {
-        let requests = serve_input(self.streams.clone(), input);
+    pub fn relay(mut self, output: Output) -> Result<Report> {
+        let requests = serve_input(self.streams.clone(), self.control.clone());
         let mut decoder = Decoder::new();
         let mut report = Report::default();
         let mut bootloader_panicked = false;
@@ -53,12 +59,12 @@ impl Console {
                 Message::Hello => {
                     report.kernel_started = true;
                     self.image = None;
-                    self.pulse.beat();
+                    self.control.note_pulse();
                 }
                 Message::Text(Stream::Stdout, text) => self.streams.print(&text)?,
                 Message::Text(Stream::Stderr, text) => self.streams.eprint(&text)?,
                 Message::Text(Stream::Backtrace, line) => {
-                    self.pulse.beat();
+                    self.control.note_pulse();
                     self.backtraces.push(&line);
                 }
                 Message::Text(Stream::Firmware, line) => {
@@ -79,7 +85,21 @@ impl Console {
                 }
                 // The server is gone only if QEMU is.
                 Message::WantInput => requests.send(()).unwrap_or_default(),
-                Message::Exit(status) => report.status = Some(status),
+                // Where several guests run, or a test does, a signal is for the command.
+                Message::WantSignals if matches!(self.streams, Streams::Watched(_)) => {}
+                Message::WantSignals => self.control.grant_signal(),
+                Message::Abandon(own, peer) => self.control.abandon(own, peer),
+                Message::Exit(mut status) => {
+                    let released = self.control.release();
+                    report.was_released = released.is_some();
+                    // If QEMU does not answer, it has been stopped, and that is what gets reported.
+                    if let Some(Ok(lost @ 1..)) = released {
+                        let note = format!("burrow: {lost} bytes have not reached their peers\n");
+                        self.streams.eprint(note.as_bytes())?;
+                        status = status.max(1);
+                    }
+                    report.status = Some(status);
+                }
             }
             Ok(())
         };
@@ -94,18 +114,15 @@ impl Console {
 
 /// Answers each request with one read of standard input, so that a program that does not ask
 /// leaves the terminal alone.
-fn serve_input(streams: Streams, mut guest: ChildStdin) -> Sender<()> {
+fn serve_input(streams: Streams, control: Arc<Control>) -> Sender<()> {
     let (sender, requests) = mpsc::channel();
     thread::spawn(move || -> io::Result<()> {
         let mut buffer = [0; wire::MAX_INPUT];
         for () in requests {
-            let count = streams.read(&mut buffer).unwrap_or_else(|error| {
-                eprintln!("burrow: cannot read standard input: {error}");
-                0
-            });
-            let parts: Vec<_> = buffer[..count].split(|&byte| byte == wire::ESCAPE).collect();
-            guest.write_all(&parts.join(&[wire::ESCAPE; 2][..]))?;
-            guest.write_all(&[wire::ESCAPE, wire::INPUT_DONE])?;
+            match streams.read(&mut buffer) {
+                Ok(count) => control.send(&buffer[..count], wire::INPUT_DONE),
+                Err(error) => control.send(error.to_string().as_bytes(), wire::INPUT_FAILED),
+            }?;
         }
         Ok(())
     });

@@ -1,14 +1,16 @@
 //! Where a guest's text goes, and where its input comes from.
 
 use std::{
-    io::{self, Read, Write},
+    io,
     sync::{Arc, Mutex},
 };
+
+use super::Terminal;
 
 #[derive(Clone)]
 pub enum Streams {
     /// This process's own.
-    Inherited,
+    Inherited(Arc<Terminal>),
     /// There is no input, and all output goes to the watcher.
     Watched(Arc<Mutex<dyn Watcher>>),
 }
@@ -21,23 +23,32 @@ pub trait Watcher: Send {
     fn is_late(&mut self) -> bool;
 }
 
-/// Keeps both output streams of a guest, in the order written.
+/// Keeps both output streams of a guest, in the order written. Each piece has the means to show it.
 #[derive(Default)]
-pub struct Transcript(Vec<u8>);
+pub struct Transcript(Vec<(Show, Vec<u8>)>);
+
+type Show = fn(&Terminal, &[u8]) -> io::Result<()>;
 
 impl Transcript {
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0).into_owned()
+        let bytes: Vec<_> = self.0.iter().flat_map(|(_, text)| text).copied().collect();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    pub fn replay(&self, terminal: &Terminal) -> io::Result<()> {
+        self.0.iter().try_for_each(|(show, text)| show(terminal, text))
     }
 }
 
 impl Watcher for Transcript {
     fn print(&mut self, text: &[u8]) -> io::Result<()> {
-        self.0.write_all(text)
+        self.0.push((Terminal::print, text.into()));
+        Ok(())
     }
 
     fn eprint(&mut self, text: &[u8]) -> io::Result<()> {
-        self.print(text)
+        self.0.push((Terminal::eprint, text.into()));
+        Ok(())
     }
 
     fn is_late(&mut self) -> bool {
@@ -48,33 +59,27 @@ impl Watcher for Transcript {
 impl Streams {
     pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
-            Self::Inherited => io::stdin().read(buffer),
+            Self::Inherited(terminal) => terminal.read(buffer),
             Self::Watched(_) => Ok(0),
         }
     }
 
     pub fn print(&self, text: &[u8]) -> io::Result<()> {
-        self.write(io::stdout(), text, |watcher| watcher.print(text))
+        match self {
+            Self::Inherited(terminal) => terminal.print(text),
+            Self::Watched(watcher) => watcher.lock().expect("no holder panics").print(text),
+        }
     }
 
     pub fn eprint(&self, text: &[u8]) -> io::Result<()> {
-        self.write(io::stderr(), text, |watcher| watcher.eprint(text))
+        match self {
+            Self::Inherited(terminal) => terminal.eprint(text),
+            Self::Watched(watcher) => watcher.lock().expect("no holder panics").eprint(text),
+        }
     }
 
     pub fn is_late(&self) -> bool {
         // A watcher that is busy with output is asked again later, so signals are not kept waiting.
         matches!(self, Self::Watched(watcher) if watcher.try_lock().is_ok_and(|mut it| it.is_late()))
-    }
-
-    fn write(
-        &self,
-        mut inherited: impl Write,
-        text: &[u8],
-        tell: impl FnOnce(&mut dyn Watcher) -> io::Result<()>,
-    ) -> io::Result<()> {
-        match self {
-            Self::Inherited => inherited.write_all(text).and_then(|()| inherited.flush()),
-            Self::Watched(watcher) => tell(&mut *watcher.lock().expect("no holder panics")),
-        }
     }
 }

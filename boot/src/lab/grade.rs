@@ -1,11 +1,6 @@
 //! `burrow lab grade`: boots each test on each of its seeds, and judges how it ended.
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    io::{self, Write},
-    path::Path,
-};
+use std::{ffi::OsString, io, path::Path};
 
 use anyhow::{Result, bail};
 use signal_hook::consts::SIGQUIT;
@@ -19,6 +14,7 @@ use super::{
 use crate::{
     image,
     launch::{self, Finish, Launch},
+    output::{self, Kind, Output},
     qemu::{self, Clock, Firmware, Machine, Memory, Stop},
     record, shell,
     status::{self, Signalled, bail_usage},
@@ -26,6 +22,11 @@ use crate::{
 
 const OTHER_VERSION: &str = "This lab was started by another version of burrow. If the errors are \
     not in your own code, grade it with that version, or start it again and copy your functions over.\n";
+
+const RESULTS: Kind = Kind {
+    name: "a result of `burrow lab grade`",
+    recognises: |file| output::is_json_with(file, &["score", "tests", "output_format"]),
+};
 
 /// Returns the status to exit with.
 pub fn grade(options: &GradeOptions) -> Result<u8> {
@@ -46,10 +47,10 @@ pub fn grade(options: &GradeOptions) -> Result<u8> {
     let mut report = Report::begin(&lab, io::stdout())?;
     match built {
         Ok(submission) => launch::side_by_side(
-            &lab.tests,
+            lab.tests.iter(),
             launch::host_cores(),
-            |test| first_failure(&submission, test, options),
-            |test, failure| Ok(report.add(Mark { test, failure })?),
+            |test| Ok(Mark { test, failure: first_failure(&submission, test, options)? }),
+            |mark| Ok(report.add(mark)?),
         )?,
         Err(BuildErrors(errors)) => {
             report.note(&errors)?;
@@ -63,20 +64,18 @@ pub fn grade(options: &GradeOptions) -> Result<u8> {
         }
     }
     report.end()?;
-    if let Some(mut results) = results {
-        writeln!(results, "{:#}", report.for_gradescope())?;
+    if let Some(results) = results {
+        results.write(format!("{:#}\n", report.for_gradescope()).as_bytes())?;
     }
     Ok(if report.is_full_marks() { 0 } else { status::CHECK_FAILED })
 }
 
-fn create(path: &Path) -> Result<File> {
+fn create(path: &Path) -> Result<Output> {
     if path.extension().is_none_or(|extension| extension != "json") {
         bail_usage!("--gradescope names the .json file to write, and not {}", path.display());
     }
-    match File::create(path) {
-        Ok(file) => Ok(file),
-        Err(error) => bail_usage!("cannot write {}: {error}", path.display()),
-    }
+    let output = Output::claim(path, RESULTS)?;
+    output.write(b"").map(|()| output)
 }
 
 fn first_failure(
@@ -84,24 +83,16 @@ fn first_failure(
     test: &Test,
     options: &GradeOptions,
 ) -> Result<Option<Failure>> {
-    let machine = Machine {
-        cpus: test.cpus,
-        memory: Memory::DEFAULT,
-        clock: Clock::Virtual,
-        firmware: Firmware::Bios,
-        extra: Vec::new(),
-    };
+    let machine = Machine::new(test.cpus, Memory::DEFAULT, Clock::Virtual);
     for &seed in &test.seeds {
+        let record = record::isolated(&["tests", &test.name], &test.env, seed);
         let launch = Launch {
-            executable: &submission.executable,
-            machine: &machine,
-            record: &record::isolated(&["tests", &test.name], &test.env, seed),
             variables: &["GOTRACEBACK=system".into()],
             timeout: Some(options.timeout),
-            verbose: false,
+            ..Launch::new(&submission.executable, &machine, &record)
         };
-        let (finish, output) = launch.capture()?;
-        let output = submission.paths.for_student(&output);
+        let (finish, output) = launch.transcribe()?;
+        let output = submission.paths.for_student(&output.text());
         let receipt = format!("{} {}\n", test.name, submission.receipt);
         let reason = match finish {
             Finish::Status(0) if output.contains(&receipt) => continue,

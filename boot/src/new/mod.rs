@@ -1,5 +1,7 @@
 //! `burrow new`: a package with its own copy of the kernel, so that it needs no checkout or cache.
 
+mod upgrade;
+
 use std::{
     fs,
     path::{self, Path},
@@ -7,7 +9,8 @@ use std::{
 
 use anyhow::Result;
 
-use crate::{scaffold, shell, sources, toolchain};
+use crate::{scaffold, shell, toolchain};
+pub use upgrade::upgrade;
 
 /// The folder of a package that holds `kernel/`, as a checkout does.
 pub const VENDORED: &str = "burrow";
@@ -35,8 +38,7 @@ pub fn write(folder: &Path, name: &str) -> Result<()> {
     scaffold::write(folder, "src/main.rs", include_str!("main.rs.in"))?;
     write_tool_settings(folder)?;
     let vendored = folder.join(VENDORED);
-    sources::unpack("kernel", &vendored.join("kernel"))?;
-    sources::unpack("licences", &vendored)?;
+    upgrade::install(&vendored)?;
     // The package starts from the versions that the kernel is tested with.
     fs::copy(vendored.join("kernel/Cargo.lock"), folder.join("Cargo.lock"))?;
     Ok(())

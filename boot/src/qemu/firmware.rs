@@ -42,7 +42,7 @@ impl Firmware {
         Memory { mib }
     }
 
-    pub(super) fn qemu_args(self) -> Result<Vec<OsString>> {
+    pub fn qemu_args(self) -> Result<Vec<OsString>> {
         Ok(match self {
             Self::Bios => vec![],
             Self::Uefi => vec!["-drive".into(), super::drive("if=pflash,readonly=on", &ovmf()?)?],

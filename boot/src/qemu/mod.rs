@@ -1,10 +1,12 @@
 //! The virtual machine, and the QEMU command line that describes it.
 
-mod dump;
+mod control;
 mod firmware;
 mod memory;
+mod monitor;
 mod network;
 mod process;
+mod sockets;
 
 use std::{
     ffi::{OsStr, OsString},
@@ -22,11 +24,14 @@ use anyhow::{Context, Result};
 use burrow_abi::wire::EXIT_PORT;
 use clap::ValueEnum;
 
-pub use dump::{Dump, Pulse};
+pub use control::Control;
 pub use firmware::Firmware;
 pub use memory::Memory;
+pub use monitor::attach_monitor;
 pub use network::Network;
 pub use process::{Ending, Guest, Output, Stop};
+
+use crate::{signals, status::bail_usage};
 
 const QEMU: &str = "qemu-system-x86_64";
 /// On the `q35` board.
@@ -86,14 +91,31 @@ pub struct Machine {
     pub memory: Memory,
     pub clock: Clock,
     pub firmware: Firmware,
+    /// The guest knows each by a serial number that holds its place here.
+    pub disks: Vec<PathBuf>,
+    pub network: Network,
     /// The user's own arguments, which win over ours.
     pub extra: Vec<OsString>,
 }
 
 impl Machine {
-    /// QEMU, with no devices but the console and the exit port.
+    /// One that boots by BIOS, and has no devices but the console and the exit port.
+    pub fn new(cpus: usize, memory: Memory, clock: Clock) -> Self {
+        let (disks, network, extra) = Default::default();
+        Self { cpus, memory, clock, firmware: Firmware::Bios, disks, network, extra }
+    }
+
+    pub fn check_memory(&self, kernel_bytes: u64) -> Result<()> {
+        let least = self.firmware.least_memory(kernel_bytes);
+        if self.memory < least {
+            bail_usage!("--memory {} is too little: booting alone takes {least}", self.memory);
+        }
+        Ok(())
+    }
+
     pub fn command(&self) -> Result<Command> {
         let mut qemu = Command::new(program()?);
+        signals::shield(&mut qemu);
         qemu.args(["-nodefaults", "-no-user-config", "-no-reboot", "-M", "q35"]);
 
         // QEMU merges or chains repeated options, so ours are left out where the user has one.
@@ -127,6 +149,10 @@ impl Machine {
         qemu.args(["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]);
         qemu.arg("-device").arg(format!("isa-debug-exit,iobase={EXIT_PORT:#x},iosize=4"));
         qemu.args(self.firmware.qemu_args()?).args(&self.extra);
+        for (index, file) in self.disks.iter().enumerate() {
+            attach_disk(&mut qemu, index, file)?;
+        }
+        self.network.attach(&mut qemu)?;
         Ok(qemu)
     }
 }
@@ -149,8 +175,7 @@ pub fn attach_boot_disk(qemu: &mut Command, firmware: Firmware, image: &Path) ->
     Ok(())
 }
 
-/// Adds the user's disk number `index`, which the guest knows by its serial number.
-pub fn attach_disk(qemu: &mut Command, index: usize, file: &Path) -> Result<()> {
+fn attach_disk(qemu: &mut Command, index: usize, file: &Path) -> Result<()> {
     qemu.arg("-drive")
         .arg(drive(&format!("if=none,id=disk{index},cache=writeback,werror=report"), file)?);
     qemu.arg("-device")

@@ -13,7 +13,7 @@ use clap::Args;
 use crate::status::bail_usage;
 
 /// With neither option, the guest has no network device.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct Network {
     /// Forward a port of the host to the guest; ADDRESS is 127.0.0.1 unless given (repeatable)
     #[arg(long, value_name = "[ADDRESS:]HOSTPORT:GUESTPORT[/udp]")]
@@ -31,11 +31,12 @@ pub struct Forward {
 }
 
 impl Network {
-    pub fn attach(&self, qemu: &mut Command) -> Result<()> {
-        let Some(backend) = self.backend() else {
-            return Ok(());
-        };
-        // QEMU would fail too, but only after the build, and without saying why.
+    pub fn is_open(&self) -> bool {
+        self.outbound || !self.publish.is_empty()
+    }
+
+    /// Refuses what QEMU would, but only after the build, and without saying why.
+    pub fn check(&self) -> Result<()> {
         let (mut tcp, mut udp) = (Vec::new(), Vec::new());
         for Forward { is_udp, host, .. } in &self.publish {
             let bound = match is_udp {
@@ -49,6 +50,13 @@ impl Network {
                 bail_usage!("cannot publish on {host}: {error}");
             }
         }
+        Ok(())
+    }
+
+    pub(super) fn attach(&self, qemu: &mut Command) -> Result<()> {
+        let Some(backend) = self.backend() else {
+            return Ok(());
+        };
         // Each connection is a file of QEMU's, and the usual soft limit is 1,024.
         rlimit::increase_nofile_limit(u64::MAX)?;
         // With no option ROM, the firmware spends no time on the device.
@@ -60,7 +68,7 @@ impl Network {
     fn backend(&self) -> Option<String> {
         let restrict = if self.outbound { "off" } else { "on" };
         let forwards: String = self.publish.iter().map(|it| format!(",{it}")).collect();
-        (self.outbound || !forwards.is_empty())
+        self.is_open()
             .then(|| format!("user,id=network,ipv4=on,ipv6=off,restrict={restrict}{forwards}"))
     }
 }

@@ -2,16 +2,19 @@
 
 use std::{
     io::{self, Read},
-    process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio},
-    sync::mpsc::{self, Receiver, RecvTimeoutError},
+    process::{Child, ChildStdout, Command, ExitStatus, Stdio},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, RecvTimeoutError},
+    },
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGKILL, SIGQUIT};
 
-use super::Dump;
+use super::control::{Control, Dump};
 use crate::{
     signals::{self, Deferral, WATCH_INTERVAL},
     status::Signalled,
@@ -21,6 +24,8 @@ use crate::{
 const READ_INTERVAL: Duration = Duration::from_millis(1);
 /// How many reads may wait for a slow consumer before the guest has to wait too.
 const BACKLOG: usize = 16 * 1024;
+/// Signals this close together are one. `timeout` sends its own to a command and then to its group.
+const ECHO: Duration = Duration::from_millis(10);
 
 /// What the guest writes, in pieces of any size.
 pub type Output = Receiver<Vec<u8>>;
@@ -42,56 +47,35 @@ pub enum Stop {
 
 /// A running QEMU. It is killed when this value is dropped, or this process dies.
 pub struct Guest {
-    child: Child,
-    started: Instant,
+    pub(super) child: Child,
+    /// For a Burrow kernel. It shows its goroutines when it is stopped, and may take a signal.
+    pub(super) control: Option<Arc<Control>>,
     stop: Option<Stop>,
-    dump: Option<Dump>,
-    is_late: Box<dyn Fn() -> bool>,
     signals: Deferral,
     complaints: Option<JoinHandle<io::Result<u64>>>,
 }
 
 impl Guest {
     /// Call this on a thread that outlives the guest: Linux ties a child to its parent's thread.
-    pub fn start(qemu: &mut Command) -> Result<Self> {
+    pub fn start(mut qemu: Command) -> Result<Self> {
         qemu.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        signals::tie_to_parent(qemu, SIGKILL);
-        let started = Instant::now();
+        signals::tie_to_parent(&mut qemu, SIGKILL);
         let mut child = qemu.spawn().context("cannot start QEMU")?;
         let signals = Deferral::begin();
         // QEMU cannot share our standard error, because it makes its files non-blocking.
         let mut stderr = child.stderr.take().expect("it is piped");
         let complaints = Some(thread::spawn(move || io::copy(&mut stderr, &mut io::stderr())));
-        Ok(Self {
-            child,
-            started,
-            stop: None,
-            dump: None,
-            is_late: Box::new(|| false),
-            signals,
-            complaints,
-        })
+        Ok(Self { child, control: None, stop: None, signals, complaints })
     }
 
-    /// Makes a timeout and Ctrl-\ show the guest's goroutines.
-    pub fn with_dump(mut self, dump: Dump) -> Self {
-        self.dump = Some(dump);
-        self
-    }
-
-    /// Also times the guest out once `is_late` says so.
-    pub fn until(mut self, is_late: impl Fn() -> bool + 'static) -> Self {
-        self.is_late = Box::new(is_late);
-        self
-    }
-
-    /// Has `console` read the guest's output until QEMU ends. If `console` fails, QEMU is killed.
+    /// Has `console` read the guest's output until QEMU ends, or until `is_late` times it out. If
+    /// `console` fails, QEMU is killed.
     pub fn watch<T: Send + 'static>(
         mut self,
-        timeout: Option<Duration>,
-        console: impl FnOnce(Output, ChildStdin) -> Result<T> + Send + 'static,
+        is_late: impl Fn() -> bool,
+        console: impl FnOnce(Output) -> Result<T> + Send + 'static,
     ) -> Result<Ending<T>> {
-        let value = self.supervise(timeout, console)?;
+        let value = self.supervise(is_late, console)?;
         let status = self.child.wait()?;
         if let Some(complaints) = self.complaints.take() {
             let _ = complaints.join();
@@ -104,25 +88,27 @@ impl Guest {
         mut self,
         client: impl FnOnce(Output) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.supervise(None, |output, _input| client(output))
+        self.supervise(|| false, client)
     }
 
     /// Runs `job` on a thread, while this one looks out for signals and the timeout.
     fn supervise<T: Send + 'static>(
         &mut self,
-        timeout: Option<Duration>,
-        job: impl FnOnce(Output, ChildStdin) -> Result<T> + Send + 'static,
+        is_late: impl Fn() -> bool,
+        job: impl FnOnce(Output) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let input = self.child.stdin.take().expect("it is piped");
         let output = read_ahead(self.child.stdout.take().expect("it is piped"));
         let (done, result) = mpsc::channel();
-        thread::spawn(move || done.send(job(output, input)));
+        thread::spawn(move || done.send(job(output)));
+        let mut has_passed_one_on = false;
         loop {
             let result = result.recv_timeout(WATCH_INTERVAL);
-            // Ctrl-C reaches QEMU too, so the signal explains whatever else has happened.
+            if !has_passed_one_on {
+                has_passed_one_on = self.pass_on_signal();
+            }
+            // A signal explains whatever else has happened.
             let signal = self.signals.received();
-            if let Some(signal) = signal.filter(|&signal| signal != SIGQUIT || self.dump.is_none())
-            {
+            if let Some(signal) = signal.filter(|&it| it != SIGQUIT || self.control.is_none()) {
                 bail!(Signalled(signal));
             }
             match result {
@@ -130,13 +116,24 @@ impl Guest {
                 Err(RecvTimeoutError::Disconnected) => bail!("the console's reader panicked"),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let is_late =
-                timeout.is_some_and(|limit| self.started.elapsed() >= limit) || (self.is_late)();
-            if let Some(stop) = signal.map(|_| Stop::Quit).or(is_late.then_some(Stop::TimedOut)) {
+            if let Some(stop) = signal.map(|_| Stop::Quit).or(is_late().then_some(Stop::TimedOut)) {
                 // The job goes on, to deliver what the guest wrote before it was stopped.
                 self.wind_up(stop)?;
             }
         }
+    }
+
+    /// Returns true if a signal has come, and the program has taken it in place of this process.
+    fn pass_on_signal(&self) -> bool {
+        let Some((control, signal)) = self.control.as_ref().zip(self.signals.received()) else {
+            return false;
+        };
+        let Some(tag) = control.tag_for(signal) else { return false };
+        thread::sleep(ECHO);
+        self.signals.forget();
+        // This fails only if QEMU has ended.
+        let _ = control.send(&[], tag);
+        true
     }
 
     /// Takes the next step towards the guest's end: a dump if it gives one, or else a kill.
@@ -145,21 +142,28 @@ impl Guest {
             return Ok(());
         }
         self.stop.get_or_insert(stop);
-        if !self.dump.as_mut().is_some_and(Dump::pursue) {
-            self.child.kill()?;
-            self.child.wait()?;
-            if self.dump.is_some() {
-                eprintln!("burrow: cannot show the goroutines: the kernel does not answer");
-            }
+        let dump = self.control.as_ref().map_or(Dump::Over, |control| control.pursue_dump());
+        if dump != Dump::Coming {
+            self.kill()?;
+        }
+        if dump == Dump::Unanswered {
+            eprintln!("burrow: cannot show the goroutines: the kernel does not answer");
         }
         Ok(())
+    }
+
+    fn kill(&mut self) -> io::Result<()> {
+        if self.child.try_wait()?.is_none() {
+            self.control.iter().for_each(|control| control.reset_peers());
+            self.child.kill()?;
+        }
+        self.child.wait().map(drop)
     }
 }
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let _ = self.kill();
     }
 }
 

@@ -12,10 +12,12 @@ use burrow_abi::harness::Listed;
 use clap::Args;
 
 use crate::{
-    cli::{parse_cores, parse_seconds, parse_variable},
-    qemu::{Accelerator, Memory},
+    cli::{parse_seconds, parse_variable},
+    guest_options::GuestOptions,
     status::bail_usage,
 };
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 #[command(override_usage = "burrow test [DIR] [FILTER]... [OPTIONS]")]
@@ -48,21 +50,11 @@ pub struct Options {
     /// How many guests may run at once [default: the host's cores]
     #[arg(long, value_name = "N")]
     pub test_threads: Option<NonZero<usize>>,
-    /// Fail a test that takes longer, and show every goroutine
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = parse_seconds)]
-    pub timeout: Duration,
-    /// The number of cores
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = parse_cores)]
-    pub cpus: usize,
-    /// Each guest's memory, such as 512M or 2G
-    #[arg(long, value_name = "SIZE", default_value_t = Memory::DEFAULT)]
-    pub memory: Memory,
-    /// How QEMU runs the guests [default: kvm where it works, else tcg]
-    #[arg(long, conflicts_with = "seed")]
-    pub accel: Option<Accelerator>,
-    /// Run each test repeatably, on virtual time, in a boot of its own
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
+    /// Fail a test that takes longer, and show every goroutine [default: 60, or none with --gdb]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    pub guest: GuestOptions,
     /// Set an environment variable in the guests (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_variable)]
     pub env: Vec<String>,
@@ -94,6 +86,10 @@ impl Options {
                 "the current folder is in no package that uses Burrow: name one, or a .rs file"
             ),
         }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(if self.guest.gdb { Duration::MAX } else { DEFAULT_TIMEOUT })
     }
 
     /// Whether the test called `name` is to be reported.

@@ -2,15 +2,14 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
 use burrow_abi::harness::{BEGIN, END, FAILED};
 
-use super::report::{Report, Verdict};
+use super::report::Verdict;
 use crate::{
-    console::{Streams, Watcher},
+    console::{Terminal, Watcher},
     launch::Finish,
     qemu::Stop,
 };
@@ -18,10 +17,13 @@ use crate::{
 /// However short the tests' timeout is, the boot and the init functions may take this long.
 const START_UP: Duration = Duration::from_secs(60);
 
-/// A boot that is to run the tests in some rows of a report.
+/// Takes the verdict of a test, with its place among those of the boot.
+pub type Recorder = Box<dyn FnMut(usize, Verdict) -> io::Result<()> + Send>;
+
+/// A boot that is to run some tests.
 pub struct Progress {
-    rows: Vec<usize>,
-    report: Arc<Mutex<Report>>,
+    count: usize,
+    record: Recorder,
     timeout: Duration,
     is_captured: bool,
     /// How many tests have begun.
@@ -35,15 +37,10 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(
-        rows: Vec<usize>,
-        report: Arc<Mutex<Report>>,
-        timeout: Duration,
-        is_captured: bool,
-    ) -> Self {
+    pub fn new(count: usize, record: Recorder, timeout: Duration, is_captured: bool) -> Self {
         Self {
-            rows,
-            report,
+            count,
+            record,
             timeout,
             is_captured,
             begun: 0,
@@ -65,24 +62,24 @@ impl Progress {
             (Finish::Stopped(Stop::Quit), _) => {
                 // Ctrl-\ ends the command, so this is the last chance to show the goroutines.
                 io::stderr().write_all(&self.output)?;
-                return Ok(self.rows.len());
+                return Ok(self.count);
             }
             _ if self.has_timed_out => format!("timed out after {:?}, {when}", self.limit()),
             (Finish::Status(0), Some(END)) => {
-                return self.record(self.begun - 1, Verdict::Passed).map(|()| self.begun);
+                return (self.record)(self.begun - 1, Verdict::Passed).map(|()| self.begun);
             }
             (Finish::Status(_), Some(FAILED)) => String::new(),
             (Finish::Status(status), _) => format!("the program exited with {status} {when}"),
             (Finish::Died(how), _) => how,
-            (Finish::Stopped(Stop::TimedOut), _) => unreachable!("only `is_late` times a test out"),
+            (Finish::Stopped(Stop::TimedOut), _) => "a lower seed has failed".into(),
         };
         let mut output = self.text();
         if !note.is_empty() {
             output += &format!("{}note: {note}", if output.is_empty() { "" } else { "\n" });
         }
         // What stopped the first test from beginning would stop the others too.
-        let failed = if self.begun == 0 { 0..self.rows.len() } else { self.begun - 1..self.begun };
-        failed.clone().try_for_each(|test| self.record(test, Verdict::Failed(output.clone())))?;
+        let failed = if self.begun == 0 { 0..self.count } else { self.begun - 1..self.begun };
+        failed.clone().try_for_each(|test| (self.record)(test, Verdict::Failed(output.clone())))?;
         Ok(failed.end)
     }
 
@@ -106,17 +103,13 @@ impl Progress {
         self.last_mark = Some(mark);
         if mark == BEGIN {
             if self.begun > 0 {
-                self.record(self.begun - 1, Verdict::Passed)?;
+                (self.record)(self.begun - 1, Verdict::Passed)?;
                 self.output.clear();
             }
             self.begun += 1;
         }
         self.since = Instant::now();
         Ok(())
-    }
-
-    fn record(&self, test: usize, verdict: Verdict) -> io::Result<()> {
-        self.report.lock().expect("no holder panics").record(self.rows[test], verdict)
     }
 }
 
@@ -129,7 +122,7 @@ impl Watcher for Progress {
             if self.is_captured {
                 self.output.write_all(text)
             } else {
-                Streams::Inherited.print(text)
+                Terminal::new(None).print(text)
             }?;
             mark.map_or(Ok(()), |mark| self.note_mark(mark))?;
         }
@@ -137,7 +130,11 @@ impl Watcher for Progress {
     }
 
     fn eprint(&mut self, text: &[u8]) -> io::Result<()> {
-        if self.is_captured { self.output.write_all(text) } else { Streams::Inherited.eprint(text) }
+        if self.is_captured {
+            self.output.write_all(text)
+        } else {
+            Terminal::new(None).eprint(text)
+        }
     }
 
     fn is_late(&mut self) -> bool {

@@ -3,7 +3,7 @@
 use super::control::Failure;
 use super::network::Network;
 use super::ports::Ends;
-use core::net::SocketAddrV4;
+use core::net::{Ipv4Addr, SocketAddrV4};
 use smoltcp::wire::{
     IPV4_HEADER_LEN, Icmpv4DstUnreachable as Unreachable, Icmpv4Message, Icmpv4Packet, IpProtocol,
     Ipv4Packet, TcpPacket,
@@ -12,8 +12,8 @@ use smoltcp::wire::{
 /// An error quotes at least this much of what followed the IP header.
 const QUOTED: usize = 8;
 
-/// `None` if the message is no such error.
-pub fn receive(network: &Network, message: &[u8]) -> Option<()> {
+/// `None` if the message is no such error, for a packet that `to` has sent.
+pub fn receive(network: &Network, to: Ipv4Addr, message: &[u8]) -> Option<()> {
     let message = Icmpv4Packet::new_checked(message).ok().filter(Icmpv4Packet::verify_checksum)?;
     let failure = match (message.msg_type(), message.msg_code().into()) {
         (Icmpv4Message::DstUnreachable, code) => match code {
@@ -25,7 +25,8 @@ pub fn receive(network: &Network, message: &[u8]) -> Option<()> {
         (Icmpv4Message::TimeExceeded, _) => Failure::NoHost,
         _ => return None,
     };
-    bounce(network, message.data(), failure)
+    let sender = Ipv4Packet::new_unchecked(message.data().get(..IPV4_HEADER_LEN)?).src_addr();
+    (sender == to).then(|| bounce(network, message.data(), failure))?
 }
 
 /// Tells the socket that sent `packet`, which may be cut short. `None` if there is none.

@@ -79,6 +79,10 @@ fn receive(network: &'static Network, bytes: &[u8]) -> Option<()> {
 fn deliver(network: &'static Network, bytes: &[u8], is_looped: bool) -> Option<()> {
     let packet = Ipv4Packet::new_checked(bytes).ok()?;
     let (from, to) = (packet.src_addr(), packet.dst_addr());
+    // This comes before the check of the sender, since QEMU passes on errors from its host's loopback.
+    if packet.next_header() == IpProtocol::Icmp && (is_looped || !to.is_loopback()) {
+        icmp::receive(network, to, packet.payload());
+    }
     // Nothing is sent in reply to a broadcast, or to a packet that claims to come from one.
     let may_answer = is_looped || {
         let lease = network.link.lock().lease?;
@@ -115,7 +119,6 @@ fn deliver(network: &'static Network, bytes: &[u8], is_looped: bool) -> Option<(
                 return mailbox.receive(ends, &datagram);
             }
         }
-        IpProtocol::Icmp if may_answer => _ = icmp::receive(network, packet.payload()),
         _ => {}
     }
     may_answer.then(|| answer_unclaimed(network, from, to, bytes))

@@ -12,6 +12,7 @@ use std::mem;
 
 use burrow_abi::MAX_PROCS;
 use burrow_abi::trace::{Event, Origin, Release, Return, Stop, WaitReason};
+pub use wire::KIND;
 
 use super::recording::Recording;
 use wire::{Code, NONE, Writer};

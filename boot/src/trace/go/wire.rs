@@ -5,6 +5,11 @@ use std::collections::BTreeMap;
 use crate::trace::encode::{Table, put};
 
 const HEADER: &[u8] = b"go 1.22 trace\0\0\0";
+
+pub const KIND: crate::output::Kind = crate::output::Kind {
+    name: "a Go trace from --trace",
+    recognises: |file| file.buffer().starts_with(HEADER),
+};
 const MAX_BATCH_BYTES: usize = 64 << 10;
 const MAX_STRING_BYTES: usize = 1024;
 /// A trace may restart its tables and counters in a new generation. Ours never does.

@@ -9,6 +9,12 @@ use flate2::write::GzEncoder;
 
 use super::encode::{Table, put};
 use super::recording::Recording;
+use crate::output::Kind;
+
+pub const KIND: Kind = Kind {
+    name: "a page from --trace",
+    recognises: |file| String::from_utf8_lossy(file.buffer()).contains("<title>Burrow trace"),
+};
 
 /// The scripts share one scope, and each uses only those before it.
 const SCRIPT: &str = concat!(

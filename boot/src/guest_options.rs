@@ -1,0 +1,97 @@
+//! The options that `run` and `test` share: the machine, its devices, and how a run is watched.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::{
+    cli::parse_cores,
+    disk,
+    qemu::{self, Accelerator, Clock, Firmware, Machine, Memory, Network},
+    status::bail_usage,
+    trace,
+};
+
+#[derive(Args)]
+pub struct GuestOptions {
+    /// The number of cores
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = parse_cores)]
+    cpus: usize,
+    /// The guest's memory, such as 512M or 2G
+    #[arg(long, value_name = "SIZE", default_value_t = Memory::DEFAULT)]
+    memory: Memory,
+    /// How QEMU runs the guest [default: kvm where it works, else tcg]
+    #[arg(long)]
+    accel: Option<Accelerator>,
+    /// Run repeatably, on virtual time, with all randomness taken from N
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Try the seeds from 1 to N, and show the first that fails
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(conflicts_with_all = ["seed", "gdb", "disk", "publish"])]
+    pub explore: Option<u64>,
+    /// Build the program unoptimised, and wait for gdb to attach
+    #[arg(long)]
+    pub gdb: bool,
+    /// Attach a raw disk image (repeatable)
+    #[arg(long, value_name = "FILE")]
+    disk: Vec<PathBuf>,
+    #[command(flatten)]
+    network: Network,
+    /// Record the scheduler's events, as a page (.html) or for `go tool trace` (.trace)
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Pass one more argument to QEMU (repeatable)
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    qemu_arg: Vec<OsString>,
+}
+
+impl GuestOptions {
+    /// The machine. Whatever can be refused is refused here, before any build.
+    pub fn machine(&self, firmware: Firmware) -> Result<Machine> {
+        let seeded_by = self.seed.map(|_| "--seed").or(self.explore.map(|_| "--explore"));
+        let clock = match (seeded_by, self.accel) {
+            (Some(option), Some(Accelerator::Kvm)) => {
+                bail_usage!("{option} needs emulation, not --accel kvm")
+            }
+            // OVMF waits by polling, which on virtual time takes minutes.
+            (Some(option), _) if firmware == Firmware::Uefi => {
+                bail_usage!("{option} needs BIOS, not --uefi")
+            }
+            (Some(_), _) => Clock::Virtual,
+            (None, accelerator) => Clock::Real(accelerator.unwrap_or_else(Accelerator::best)),
+        };
+        let machine = Machine {
+            firmware,
+            disks: self.disk.clone(),
+            network: self.network.clone(),
+            extra: self.qemu_arg.clone(),
+            ..Machine::new(self.cpus, self.memory, clock)
+        };
+        machine.check_memory(1)?;
+        qemu::program()?;
+        firmware.qemu_args()?;
+        self.disk.iter().try_for_each(|path| disk::check(path))?;
+        self.network.check()?;
+        Ok(machine)
+    }
+
+    /// Where `--trace` writes.
+    pub fn trace(&self) -> Result<Option<trace::Destination>> {
+        let Some(path) = &self.trace else { return Ok(None) };
+        let destination = trace::Destination::claim(path)?;
+        if self.disk.iter().any(|disk| destination.output.is_at(disk)) {
+            bail_usage!("{} cannot be both the trace and a disk", path.display());
+        }
+        Ok(Some(destination))
+    }
+
+    /// Whether a guest takes something of the host that another could not have at the same time.
+    pub fn is_exclusive(&self) -> bool {
+        self.gdb
+            || self.trace.is_some()
+            || !self.disk.is_empty()
+            || !self.network.publish.is_empty()
+    }
+}
