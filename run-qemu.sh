@@ -22,6 +22,9 @@ packages_for() {
         dnf:ovmf | pacman:ovmf) echo edk2-ovmf ;;
         apt-get:cc) echo gcc libc6-dev ;;
         *:cc) echo gcc ;;
+        apt-get:redis-benchmark) echo redis-tools ;;
+        dnf:redis-benchmark) echo valkey-compat-redis ;;
+        pacman:redis-benchmark) echo valkey ;;
         apt-get:chromium) echo chromium fonts-dejavu-core ;;
         *) echo "$2" ;;
     esac
@@ -119,7 +122,7 @@ install_go() {
 }
 
 case ${1:-} in
-    test) install_system_tools chromium curl gdb ;;
+    test) install_system_tools chromium curl gdb redis-benchmark ;;
     bench) install_system_tools wrk ;;
     *) install_system_tools ;;
 esac

@@ -41,6 +41,9 @@
 #![cfg_attr(target_os = "none", feature(alloc_error_handler, lang_items), allow(internal_features))]
 #![cfg_attr(not(target_os = "none"), allow(dead_code))]
 #![feature(link_arg_attribute, never_type, panic_can_unwind, rust_cold_cc)]
+// Only `time::Callback` uses it, on types that are all `'static`, which is where it is sound.
+#![feature(specialization)]
+#![expect(incomplete_features)]
 
 extern crate alloc;
 // Plain `cargo check` and editors check a program for the host, where tests bring in `std` and its

@@ -6,7 +6,7 @@ extern crate alloc;
 use alloc::{string::String, vec::Vec};
 use core::{arch::asm, hint::spin_loop};
 
-use burrow::{env, eprintln, print, println, process, runtime};
+use burrow::{env, eprintln, io, print, println, process, runtime, signal, time};
 
 #[burrow::main]
 fn main() {
@@ -32,6 +32,18 @@ fn main() {
             loop {
                 spin_loop();
             }
+        }
+        "signal" => {
+            let signals = [(); 2].map(|()| signal::notify());
+            println!("waiting");
+            signals.iter().for_each(|signals| println!("{:?}", signals.recv().unwrap()));
+            // With no input, this ends at once.
+            _ = io::stdin().read_line(&mut String::new());
+        }
+        "unsubscribe" => {
+            drop(signal::notify());
+            println!("waiting");
+            time::sleep(time::Duration::MAX);
         }
         "triple-fault" => {
             let empty_table = [0_u16; 5];

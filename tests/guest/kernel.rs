@@ -24,6 +24,7 @@ mod kernel {
     pub mod shows;
     pub mod stacks;
     pub mod support;
+    pub mod tight;
     pub mod timed_calls;
     pub mod two_cores;
 }
@@ -45,6 +46,7 @@ const GROUPS: &[&[Check]] = &[
     scavenger::CHECKS,
     shows::CHECKS,
     stacks::CHECKS,
+    tight::CHECKS,
     timed_calls::CHECKS,
     two_cores::CHECKS,
 ];

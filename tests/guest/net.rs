@@ -31,12 +31,28 @@ fn main() -> io::Result<()> {
         "fenced" => fenced(),
         "lan" => lan(),
         "knock" => knock(),
+        "unreachable" => unreachable(),
+        "time-wait" => time_wait(),
+        "flood" => flood(),
+        "visit" => visit(),
+        "refused" => refused(),
+        "crash" => {
+            // Unwinding would close it.
+            let mut stream = core::mem::ManuallyDrop::new(TcpStream::connect(peer())?);
+            stream.write_all(b"half")?;
+            stream.read(&mut [0]).map(|_| panic!("before the rest"))
+        }
         "deadlock" => {
             let _open = pair()?;
             burrow::select! {}
         }
         other => panic!("no check {other}"),
     }
+}
+
+/// The test's own server.
+fn peer() -> String {
+    env::args().nth(2).unwrap()
 }
 
 #[track_caller]
@@ -59,13 +75,13 @@ fn all_of(stream: &TcpStream) -> io::Result<Vec<u8>> {
 }
 
 fn loopback() -> io::Result<()> {
-    net::local_ip()?;
+    drop(pair()?);
     let heap = || {
         runtime::gc();
         runtime::mem_stats().heap
     };
     let before = heap();
-    let checks = [addresses, halves, resets, timeouts, shared, backlog, datagrams];
+    let checks = [addresses, halves, resets, timeouts, shared, backlog, datagrams, closing];
     for _ in 0..2 {
         checks.iter().try_for_each(|check| check())?;
     }
@@ -82,7 +98,10 @@ fn loopback() -> io::Result<()> {
 fn addresses() -> io::Result<()> {
     let listener = TcpListener::bind(":81")?;
     fails(TcpListener::bind("0.0.0.0:81"), AddrInUse);
-    for host in ["localhost", " 127.0.0.1", "0.0.0.0", "10.0.2.15"] {
+    let has_device = net::local_ip().is_ok();
+    for host in
+        ["localhost", " 127.0.0.1", "0.0.0.0"].into_iter().chain(has_device.then_some("10.0.2.15"))
+    {
         let client = TcpStream::connect((host, 81))?;
         let (server, peer) = listener.accept()?;
         assert_eq!([peer, server.peer_addr()?], [client.local_addr()?; 2]);
@@ -91,9 +110,12 @@ fn addresses() -> io::Result<()> {
     drop(listener);
     fails(TcpStream::connect("localhost:81"), ConnectionRefused);
     let _private = TcpListener::bind("127.0.0.1:81")?;
-    fails(TcpStream::connect("10.0.2.15:81"), ConnectionRefused);
+    fails(
+        TcpStream::connect("10.0.2.15:81"),
+        if has_device { ConnectionRefused } else { NotFound },
+    );
 
-    fails(TcpListener::bind("10.0.2.16:80"), AddrNotAvailable);
+    fails(TcpListener::bind("10.0.2.16:80"), if has_device { AddrNotAvailable } else { NotFound });
     fails(TcpListener::bind("[::1]:80"), Unsupported);
     for malformed in ["80", "localhost:65536", "a..b:80", "a b:80", "10.0.2.256:80", "localhost:0"]
     {
@@ -212,7 +234,40 @@ fn datagrams() -> io::Result<()> {
     assert_eq!((one.recv(&mut buffer[..3])?, &buffer[..3]), (3, &b"fri"[..]));
     one.set_read_timeout(Some(MOMENT))?;
     fails(one.recv(&mut buffer), TimedOut);
-    Ok(())
+
+    // An error comes back once, and only to a socket that is connected.
+    let unconnected = UdpSocket::bind(":0")?;
+    unconnected.set_read_timeout(Some(MOMENT))?;
+    unconnected.send_to(b"x", "localhost:9")?;
+    fails(unconnected.recv(&mut buffer), TimedOut);
+    drop(two);
+    one.set_read_timeout(None)?;
+    one.send(b"x")?;
+    fails(one.recv(&mut buffer), ConnectionRefused);
+    one.send(b"x").map(drop)
+}
+
+fn closing() -> io::Result<()> {
+    let (listener, socket) = (TcpListener::bind(":82")?, UdpSocket::bind(":82")?);
+    let (mut client, mut server) = (TcpStream::connect("localhost:82")?, listener.accept()?.0);
+    scope(|s| {
+        s.go(|| fails(listener.accept(), Closed));
+        s.go(|| assert_eq!(listener.incoming().count(), 0));
+        s.go(|| fails(socket.recv(&mut [0]), Closed));
+        sleep(MOMENT);
+        listener.close();
+        socket.close();
+    });
+    fails(TcpStream::connect("localhost:82"), ConnectionRefused);
+    fails(socket.send_to(b"x", "localhost:82"), Closed);
+    client.write_all(b"x")?;
+    assert_eq!(server.read(&mut [0])?, 1);
+
+    // The old handles leave the port to its new owners.
+    let _new = (TcpListener::bind(":82")?, UdpSocket::bind(":82")?);
+    drop((listener, socket));
+    fails(UdpSocket::bind(":82"), AddrInUse);
+    TcpStream::connect("localhost:82").map(drop)
 }
 
 /// Takes hours, and so runs on the virtual clock. Prints some of its random ports.
@@ -271,7 +326,7 @@ fn fenced() -> io::Result<()> {
 /// The test plays every other machine on this network.
 fn lan() -> io::Result<()> {
     println!("{}", net::local_ip()?);
-    for name in ["two.test", "TWO.test.", "forged.test", "slow.test", "missing.test"] {
+    for name in ["two.test", "TWO.test.", "forged.test", "slow.test", "long.test", "missing.test"] {
         match (name, 7).to_socket_addrs() {
             Ok(addresses) => println!("{:?}", addresses.as_slice()),
             Err(error) => println!("{:?}: {error}", error.kind()),
@@ -289,5 +344,62 @@ fn lan() -> io::Result<()> {
 
 fn knock() -> io::Result<()> {
     (0..8).for_each(|_| _ = TcpStream::connect("192.168.7.1:9"));
+    Ok(())
+}
+
+fn unreachable() -> io::Result<()> {
+    // The router says that it cannot reach the first, and the second does not answer ARP.
+    for peer in ["198.51.100.1:7", "192.168.7.9:7"] {
+        let socket = UdpSocket::bind(":0")?;
+        socket.connect(peer).and_then(|()| socket.send(b"x"))?;
+        fails(TcpStream::connect(peer), HostUnreachable);
+        fails(socket.recv(&mut [0]), HostUnreachable);
+    }
+    Ok(())
+}
+
+/// Closes first. The test loses the last ACK, and waits a while to see it come again.
+fn time_wait() -> io::Result<()> {
+    let stream = TcpStream::connect("192.0.2.7:7")?;
+    stream.shutdown(Shutdown::Write).and_then(|()| all_of(&stream))?;
+    let (socket, mut word) = (UdpSocket::bind(":7")?, [0; 10]);
+    let length = socket.recv(&mut word)?;
+    println!("{}", word[..length].escape_ascii());
+    Ok(())
+}
+
+/// Writes until the peer's buffers are full, says how much that was, and ends.
+fn flood() -> io::Result<()> {
+    let mut stream = match peer().as_str() {
+        "accept" => {
+            let listener = TcpListener::bind(":80")?;
+            println!("listening on port 80");
+            listener.accept()?.0
+        }
+        peer => TcpStream::connect(peer)?,
+    };
+    stream.set_write_timeout(Some(Duration::from_secs(1)))?;
+    let written = core::iter::from_fn(|| stream.write(&[7; 4096]).ok());
+    println!("{}", written.sum::<usize>());
+    if env::args().any(|arg| arg == "and-wait") {
+        drop(stream);
+        io::stdin().read_line(&mut String::new())?;
+    }
+    Ok(())
+}
+
+/// Connects often enough to use ports again, to a server that closes first.
+fn visit() -> io::Result<()> {
+    for _ in 0..8000 {
+        assert_eq!(all_of(&TcpStream::connect(peer())?)?, b"hi");
+    }
+    Ok(())
+}
+
+fn refused() -> io::Result<()> {
+    let socket = UdpSocket::bind(":0")?;
+    socket.connect(peer()).and_then(|()| socket.send(b"x"))?;
+    fails(socket.recv(&mut [0]), ConnectionRefused);
+    fails(TcpStream::connect(peer()), ConnectionRefused);
     Ok(())
 }

@@ -10,6 +10,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod image;
 mod outcome;
 mod run;
 mod session;
@@ -21,9 +22,10 @@ use std::{
     sync::LazyLock,
 };
 
+pub use image::Image;
 pub use outcome::Outcome;
 pub use run::Run;
-pub use session::Session;
+pub use session::{Session, wait_until_gone};
 
 /// A run of `tests/guest/NAME.rs`.
 pub fn guest(name: &str) -> Run {

@@ -2,6 +2,8 @@ use std::{
     fs,
     io::{BufRead, BufReader, Read},
     process::{Child, ChildStdin, ChildStdout, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
 };
 
 use crate::Outcome;
@@ -35,6 +37,12 @@ impl Session {
         children.trim().parse().expect("QEMU is the only child")
     }
 
+    /// Sends a signal to the command.
+    pub fn signal(&self, signal: libc::c_int) {
+        // SAFETY: it is our child, and has not been waited for, so the id is still its own.
+        assert_eq!(unsafe { libc::kill(self.id() as i32, signal) }, 0);
+    }
+
     /// Sends a signal to [`Self::qemu`].
     pub fn signal_qemu(&self, signal: libc::c_int) {
         // SAFETY: the call takes no pointer.
@@ -63,10 +71,12 @@ impl Session {
     }
 
     /// Skips standard error up to a line that ends in `text`, and perhaps a little further.
+    /// Returns that line.
     #[track_caller]
-    pub fn wait_for_stderr(&mut self, text: &str) {
+    pub fn wait_for_stderr(&mut self, text: &str) -> String {
         let stderr = BufReader::new(self.child.as_mut().unwrap().stderr.as_mut().unwrap());
-        assert!(stderr.lines().any(|line| line.unwrap().ends_with(text)), "expected {text:?}");
+        let line = stderr.lines().map(Result::unwrap).find(|line| line.ends_with(text));
+        line.unwrap_or_else(|| panic!("expected {text:?}"))
     }
 
     /// Waits for the end. The outcome has the output that has not been read yet.
@@ -81,13 +91,24 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if let Some(child) = &self.child {
-            // SAFETY: it is our child, and has not been waited for, so the id is still its own.
-            unsafe { libc::kill(child.id() as i32, libc::SIGTERM) };
+        if self.child.is_some() {
+            // No program can put this one off.
+            self.signal(libc::SIGHUP);
             let outcome = self.finish();
-            if std::thread::panicking() {
+            if thread::panicking() {
                 eprintln!("{outcome}");
             }
         }
+    }
+}
+
+/// Waits for the end of a process that is not the test's own child.
+pub fn wait_until_gone(process: libc::pid_t) {
+    let start = Instant::now();
+    while fs::read_to_string(format!("/proc/{process}/status"))
+        .is_ok_and(|it| !it.contains("(zombie)"))
+    {
+        assert!(start.elapsed() < Duration::from_secs(60), "process {process} is still running");
+        thread::sleep(Duration::from_millis(10));
     }
 }

@@ -166,6 +166,32 @@ fn an_unrecovered_panic_has_the_last_word() {
 }
 
 #[test]
+fn the_first_cause_is_in_every_report() {
+    let overflow = "fatal error: stack overflow\n";
+    for name in ["destructor_overflows", "another_dies_first"] {
+        let outcome = scenario(name).run();
+        outcome.has_status(2).stderr_has(overflow);
+        outcome.check(outcome.stderr.starts_with("panic: not lost\n"), "the panic first");
+    }
+    let recoverable = scenario("recoverable_destructor_overflows").run();
+    recoverable.has_status(2).stderr_has(overflow).stderr_has("after a panic: not lost\n");
+
+    let hang = scenario("destructor_blocks_beside_main").cpus(1).seed(1).timeout(4).run();
+    hang.has_status(124)
+        .stderr_has("\npanic: not lost\n")
+        .stderr_has("SIGQUIT")
+        .stderr_has("panicked at");
+    // This came by itself, while the program went on.
+    hang.check(hang.stderr.lines().next().unwrap().ends_with(": not lost"), "an early word");
+}
+
+#[test]
+fn a_reset_that_can_do_nothing_says_so() {
+    let outcome = scenario("reset_of_a_spent_function").run();
+    outcome.succeeds().stderr_has("the reset at tests/guest/concurrency/timers.rs:");
+}
+
+#[test]
 fn a_mistake_in_the_init_order_is_reported_before_any_runs() {
     guest("init_cycle")
         .run()

@@ -1,8 +1,8 @@
 //! `disk::Disk`, judged by the files that the host sees.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use burrow_tests::{Run, Session, guest};
+use burrow_tests::{Outcome, Run, Session, guest};
 use tempfile::NamedTempFile;
 
 fn disk_of(bytes: u64) -> NamedTempFile {
@@ -82,7 +82,7 @@ fn access_past_the_end_is_refused_whole() {
 
 #[test]
 fn disks_are_numbered_as_given_and_no_other_is_taken_for_one() {
-    let (first, second) = (disk_of(1024), disk_of(1));
+    let (first, second) = (disk_of(1024), disk_of(512));
     check("open")
         .qemu_args(["-drive", "if=none,id=other,driver=null-co"])
         .qemu_args(["-device", "virtio-blk-pci,drive=other"])
@@ -92,6 +92,43 @@ fn disks_are_numbered_as_given_and_no_other_is_taken_for_one() {
         .succeeds()
         .stdout_is("1024\n512\nNotFound: there is no disk 2: attach one with --disk FILE\n");
     check("open").run().stdout_has("NotFound: there is no disk 0");
+}
+
+#[test]
+fn a_disk_works_behind_a_root_port() {
+    check("open")
+        .qemu_args([
+            "-device",
+            "pcie-root-port,id=bridge",
+            "-drive",
+            "if=none,id=own,driver=null-co,size=1024",
+        ])
+        .qemu_args(["-device", "virtio-blk-pci,drive=own,serial=burrow0,bus=bridge"])
+        .run()
+        .succeeds()
+        .stdout_has("1024\n");
+}
+
+#[test]
+fn what_is_not_a_raw_disk_is_refused_and_the_remedy_works() {
+    let qcow2 = [&b"QFI\xfb"[..], &[0; 1020]].concat();
+    let text = "a line of 16 by\n".repeat(64).into_bytes();
+    for (contents, cause, mended_size) in [
+        (qcow2, "is a qcow2 image", None),
+        (text, "is a text file", Some(1536)),
+        (vec![1; 1000], "has 1000 bytes", Some(1024)),
+    ] {
+        let disk = disk_of(0);
+        fs::write(&disk, &contents).unwrap();
+        let refusal = check("open").disk(&disk).run();
+        refusal.has_status(2).stderr_has(cause);
+        if let Some(size) = mended_size {
+            let remedy = refusal.stderr.rsplit('`').nth(1).unwrap();
+            Outcome::of(Command::new("sh").args(["-c", remedy])).succeeds();
+            check("open").disk(&disk).run().stdout_has(&format!("{size}\n"));
+        }
+        assert!(fs::read(&disk).unwrap().starts_with(&contents));
+    }
 }
 
 #[test]

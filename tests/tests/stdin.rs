@@ -3,12 +3,15 @@
 use std::{
     fs::File,
     io::Write,
-    os::fd::FromRawFd,
-    process::{Command, Stdio},
+    os::{
+        fd::{FromRawFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    process::Stdio,
     ptr,
 };
 
-use burrow_tests::{Outcome, Run, Session, burrow, example, guest};
+use burrow_tests::{Image, Outcome, Run, Session, example, guest};
 use tempfile::NamedTempFile;
 
 fn check(name: &str) -> Run {
@@ -29,6 +32,26 @@ fn no_input_is_the_end_at_once() {
     for run in [check("lines"), check("lines").seed(1)] {
         run.run().succeeds().stdout_is("ready\nend\n");
     }
+}
+
+#[test]
+fn a_failure_to_read_is_not_the_end_of_input() {
+    let folder = File::open("/").unwrap();
+    Outcome::of(check("bytes").command().stdin(folder))
+        .has_status(1)
+        .stderr_has("cannot read standard input: Is a directory");
+}
+
+#[test]
+fn input_that_is_non_blocking_is_waited_for() {
+    let (theirs, mut ours) = UnixStream::pair().unwrap();
+    theirs.set_nonblocking(true).unwrap();
+    let mut command = check("meanwhile").command();
+    command.stdin(OwnedFd::from(theirs));
+    let mut session = Session::start(command);
+    session.wait_for("ready");
+    ours.write_all(b"at last\n").unwrap();
+    session.finish().succeeds().stdout_is("at last\n");
 }
 
 #[test]
@@ -79,15 +102,9 @@ fn a_terminal_gives_a_line_at_a_time_until_control_d() {
 
 #[test]
 fn any_qemu_takes_carriage_returns_and_control_d() {
-    let image = NamedTempFile::new().unwrap();
-    let mut build = burrow();
-    build.args(["build", "tests/guest/io.rs", "-o"]).arg(image.path());
-    Outcome::of(build.args(["--", "lines"])).succeeds();
-
-    let mut qemu = Command::new("timeout");
-    qemu.args("120 qemu-system-x86_64 -nic none -display none -serial stdio -drive".split(' '))
-        .arg(format!("format=raw,file={}", image.path().display()))
-        .stdin(Stdio::piped());
+    let image = Image::build("tests/guest/io.rs", ["--", "lines"]);
+    let mut qemu = image.qemu();
+    qemu.stdin(Stdio::piped());
     let mut session = Session::start(qemu);
     session.wait_for("ready");
     let long = "x".repeat(5000);

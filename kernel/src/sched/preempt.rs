@@ -28,6 +28,8 @@ pub struct Slice {
     cut_for: Cell<Option<G>>,
     /// This slice follows one that was cut short.
     is_borrowed: Cell<bool>,
+    /// When the P last ran a goroutine that did not come from `runnext`.
+    last_fair_turn: Cell<Nanos>,
 }
 
 impl Slice {
@@ -38,6 +40,7 @@ impl Slice {
             protected: Cell::new(0),
             cut_for: Cell::new(None),
             is_borrowed: Cell::new(false),
+            last_fair_turn: Cell::new(0),
         }
     }
 
@@ -64,6 +67,17 @@ impl Slice {
     #[inline(always)]
     pub fn is_promised(&self) -> bool {
         self.cut_for.get().is_some()
+    }
+
+    /// Whether goroutines have been cutting in on each other for a whole slice. Those in the queues
+    /// would starve if that went on.
+    fn is_overdrawn(&self) -> bool {
+        self.began.get() > self.last_fair_turn.get() + settings::slice()
+    }
+
+    #[inline(always)]
+    pub fn note_fair_turn(&self, now: Nanos) {
+        self.last_fair_turn.set(now);
     }
 
     /// Makes it end as soon as it may.
@@ -148,6 +162,9 @@ pub(super) fn demote_next(p: Held) {
 pub(super) fn enqueue_from_event(pin: &Pinned, mut woken: impl Iterator<Item = G>) {
     let Some(p) = proc::held(pin) else { return send_to_a_proc(pin, woken) };
     let is_running = thread::current(p.pin).goroutine.get().is_some();
+    if is_running && p.slice().is_overdrawn() && p.queue.len() + global::len() > 0 {
+        return global::push_batch(woken);
+    }
     if is_running && IDLE.count() + IDLE.spinners() == 0 && settings::get().preemption {
         cut_in(p, &mut woken);
     }

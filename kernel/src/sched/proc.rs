@@ -113,7 +113,12 @@ pub(super) fn acquire<'a>(pin: &'a Pinned, m: M, p: &'static Proc) -> Held<'a> {
     m.last_proc.set(p.id);
     p.core.store(cpu::index(), Relaxed);
     trace::emit(|| Event::ProcStart { p: p.id });
-    p.slice.begin(clock::now());
+    let now = clock::now();
+    p.slice.begin(now);
+    if p.queue.is_empty() {
+        // Nobody has been kept waiting here.
+        p.slice.note_fair_turn(now);
+    }
     Held { proc: p, pin }
 }
 

@@ -94,6 +94,7 @@ fn execute(p: Held, m: M, g: G, from: Source, now: Nanos) -> Resume {
     }
     if from != Source::Next {
         p.ticks.add(1);
+        p.slice().note_fair_turn(now);
     }
     preempt::grant_slice(p, from, now);
     p.switches.add(1);

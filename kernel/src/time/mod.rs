@@ -14,11 +14,13 @@
 #![deny(unsafe_code)]
 
 mod after_func;
+mod callback;
 mod instant;
 mod system_time;
 mod timer;
 
 pub use after_func::{AfterFunc, after_func};
+pub use callback::Callback;
 pub use core::time::Duration;
 pub use instant::Instant;
 pub use system_time::{SystemTime, SystemTimeError, UNIX_EPOCH};

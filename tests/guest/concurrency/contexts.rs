@@ -10,7 +10,7 @@ use burrow::{go, runtime, scope, select};
 use core::iter;
 
 scenarios! {
-    races: [
+    races: [values_are_found_by_type, the_first_cause_stays,
         with_cancel, canceled_parent, simultaneous_cancels, interlocked_cancels, derive_races_cancel,
         done_outlives_its_context, children_leave_their_parent,
     ],
@@ -181,4 +181,50 @@ fn huge_context_trees() {
         assert!(large < 20 * small, "{small:?} grew to {large:?}");
     }
     assert!(heap_bytes() <= before + 50_000);
+}
+
+/// Go: `TestValues` and `TestWithoutCancel`.
+fn values_are_found_by_type() {
+    let (parent, cancel) = Context::background().with_value(1_u8).with_value("a").with_cancel();
+    let child = parent.with_value(2_u8).with_timeout(Duration::MAX).0;
+    assert_eq!((parent.value::<u8>(), child.value::<u8>()), (Some(&1), Some(&2)));
+    assert_eq!((child.value::<&str>(), child.value::<u16>()), (Some(&"a"), None));
+    let detached = child.without_cancel();
+    cancel.cancel();
+    assert_eq!(child.with_value(()).err(), Some(Error::Canceled));
+    assert_eq!((detached.err(), detached.deadline(), detached.value()), (None, None, Some(&2_u8)));
+
+    // This is longer than a stack is deep.
+    let census = crate::Census::default();
+    let long = (0..50_000).fold(detached, |context, _| context.with_value(census.track()));
+    burrow::go(|| drop(long)).join();
+    assert_eq!(census.alive(), 0);
+}
+
+/// Go: `TestCause`.
+fn the_first_cause_stays() {
+    let cause = |context: &Context| context.cause().map(|cause| alloc::format!("{cause}"));
+    let (parent, cancel) = Context::background().with_cancel();
+    let [(first, cancel_first), (second, cancel_second)] = [(); 2].map(|()| parent.with_cancel());
+    assert_eq!(cause(&first), None);
+    cancel_first.cancel_with(core::fmt::Error);
+    cancel.cancel_with("shutting down");
+    cancel_second.cancel_with("too late");
+    assert!(first.cause().unwrap().is::<core::fmt::Error>());
+    for context in [&parent, &second, &parent.with_cancel().0] {
+        assert_eq!(
+            (context.err(), cause(context).unwrap()),
+            (Some(Error::Canceled), "shutting down".into())
+        );
+    }
+
+    let (late, _) = Context::background().with_timeout_cause(ms(1), "too slow");
+    _ = late.done().recv();
+    assert_eq!(
+        (late.err(), cause(&late).unwrap()),
+        (Some(Error::DeadlineExceeded), "too slow".into())
+    );
+    let (early, cancel) = Context::background().with_timeout_cause(Duration::MAX, "too slow");
+    cancel.cancel();
+    assert_eq!(early.cause().unwrap().downcast_ref(), Some(&Error::Canceled));
 }

@@ -15,7 +15,8 @@ scenarios! {
         every_wait_reason, deadlock_behind_dead_timers, mutex_cycle, no_false_alarm, main_goexit,
         main_panics, goroutine_panics, panic_while_unwinding, panic_in_a_printed_display,
         panics_on_every_core, cpu_exception, destructor_wakes_main, destructor_blocks,
-        panic_in_a_scope,
+        panic_in_a_scope, destructor_overflows, another_dies_first, destructor_blocks_beside_main,
+        recoverable_destructor_overflows,
     ],
 }
 
@@ -181,4 +182,41 @@ fn panic_in_a_scope() {
         s.go(spin);
         panic!("not lost");
     })
+}
+
+#[expect(unconditional_recursion)]
+fn overflow() {
+    overflow();
+    core::hint::black_box(());
+}
+
+fn destructor_overflows() {
+    go(|| {
+        defer!(overflow());
+        panic!("not lost");
+    })
+    .join()
+}
+
+fn recoverable_destructor_overflows() {
+    let doomed = || {
+        defer!(overflow());
+        panic!("not lost");
+    };
+    go(move || drop(recover(doomed))).join()
+}
+
+fn another_dies_first() {
+    defer!(go(overflow).join());
+    panic!("not lost");
+}
+
+/// Only a timeout ends this.
+fn destructor_blocks_beside_main() {
+    go(|| {
+        defer!(forever());
+        panic!("not lost");
+    });
+    time::sleep(Duration::from_secs(10));
+    spin();
 }

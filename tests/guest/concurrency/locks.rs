@@ -3,7 +3,7 @@ use crate::{assert_panics, blocked, ms, settle, together, with_procs};
 use alloc::vec::Vec;
 use alloc::{format, vec};
 use burrow::runtime::{goexit, gosched};
-use burrow::sync::{Arc, Condvar, Mutex, Once, RwLock, WaitGroup};
+use burrow::sync::{Arc, Condvar, LazyLock, Mutex, Once, OnceLock, RwLock, WaitGroup};
 use burrow::time::{self, Duration, Instant};
 use burrow::{chan, go, scope};
 use core::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
@@ -12,7 +12,8 @@ scenarios! {
     races: [
         mutex_excludes, any_goroutine_may_unlock, a_panic_unlocks, parallel_readers, rwlock_excludes,
         signal_wakes_one, signal_generations, broadcast_rounds, condvar_queue, wait_group_barriers,
-        wait_group_race, wait_group_misuse, once_runs_once, once_panic,
+        wait_group_race, wait_group_misuse, once_runs_once, once_panic, once_lock_parks_its_waiters,
+        lazy_lock_is_made_once,
     ],
     exact: [mutex_fairness, starving_mutex_hands_over, readers_and_writers_take_turns, condvar_timeouts],
 }
@@ -322,4 +323,30 @@ fn once_panic() {
     let once = Once::new();
     assert_panics("failed", || once.call_once(|| panic!("failed")));
     once.call_once(|| unreachable!());
+}
+
+/// With no preemption, a waiter that spun would keep the sleeper from ever finishing.
+fn once_lock_parks_its_waiters() {
+    let (cell, runs) = (OnceLock::new(), AtomicUsize::new(0));
+    assert_panics("first", || cell.get_or_init(|| panic!("first")));
+    let make = || {
+        time::sleep(ms(2));
+        runs.fetch_add(1, SeqCst) + 7
+    };
+    let seen = together(20, |me| if me % 2 == 0 { *cell.wait() } else { *cell.get_or_init(make) });
+    assert_eq!((seen, cell.set(1), cell.into_inner()), (vec![7; 20], Err(1), Some(7)));
+}
+
+/// Go: `TestOnceValue` and `TestOnceValuePanic`.
+fn lazy_lock_is_made_once() {
+    let runs = AtomicUsize::new(0);
+    let lazy = LazyLock::new(|| {
+        time::sleep(ms(2));
+        runs.fetch_add(1, SeqCst)
+    });
+    assert_eq!(LazyLock::get(&lazy), None);
+    assert_eq!(together(20, |_| *lazy), [0; 20]);
+    let broken = LazyLock::<u8>::new(|| panic!("first"));
+    assert_panics("first", || *broken);
+    assert_panics("an earlier attempt to make this LazyLock's value panicked", || *broken);
 }

@@ -167,6 +167,8 @@ fn select_needs_no_heap() {
     }
     assert!(black_box(Vec::<u8>::new()).try_reserve(1).is_err());
     exchange(&tx, &rx, &idle, 1000);
+    // The partner would panic if its channels closed.
+    core::mem::forget((tx, rx, _open));
 }
 
 /// Go: `test/chan/select3.go`. What blocks for ever is in `every_wait_reason`.

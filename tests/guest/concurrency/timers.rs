@@ -1,18 +1,20 @@
 use crate::{Census, assert_panics, blocked, heap_bytes, ms, together};
 use alloc::vec::Vec;
 use burrow::chan::{self, Sender};
-use burrow::time::{self, Duration, Instant, Ticker, Timer};
+use burrow::sync::OnceLock;
+use burrow::time::{self, AfterFunc, Duration, Instant, SystemTime, Ticker, Timer, UNIX_EPOCH};
 use burrow::{runtime, scope, select};
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 scenarios! {
     races: [
         timers_are_never_early, after_func_chain, stop_and_reset_race_expiry, after_func_races_stop,
-        instants_saturate, timers_keep_no_memory,
+        instants_saturate, timers_keep_no_memory, system_times,
     ],
+    alone: [reset_of_a_spent_function],
     exact: [
         sleep_and_after, zero_sleep_does_not_yield, after_stop, after_queuing, timer_reset,
-        after_func_reset, longest_duration, ticker, ticker_drops_missed_ticks, busy_proc_keeps_time,
+        after_func_reset, after_func_rearms, longest_duration, ticker, ticker_drops_missed_ticks, busy_proc_keeps_time,
     ],
 }
 
@@ -167,6 +169,51 @@ fn after_func_reset() {
     assert!(!timer.reset(ms(10)), "it was stopped");
     takes(10, || rx.recv().unwrap());
     assert!(!timer.stop() && !timer.reset(ms(1)));
+    takes(1, || rx.recv().unwrap());
+    drop(timer);
+    assert!(rx.recv().is_err(), "the function goes with the last handle");
+}
+
+fn after_func_rearms() {
+    static HEARTBEAT: OnceLock<AfterFunc> = OnceLock::new();
+    let ((tx, rx), mut beats) = (chan::bounded(0), 0);
+    let beat = move || {
+        beats += 1;
+        tx.send(beats).unwrap();
+        if beats < 3 {
+            HEARTBEAT.wait().reset(ms(2));
+        }
+    };
+    HEARTBEAT.set(time::after_func(ms(2), beat)).unwrap();
+    assert_eq!(takes(6, || [(); 3].map(|()| rx.recv().unwrap())), [1, 2, 3]);
+
+    // A run that blocks does not hold up the next.
+    let (tx, rx) = chan::bounded(0);
+    let overlapping = time::after_func(ms(1), move || {
+        tx.send(()).unwrap();
+        time::sleep(ms(10));
+    });
+    rx.recv().unwrap();
+    overlapping.reset(ms(1));
+    takes(1, || rx.recv().unwrap());
+
+    let (tx, rx) = chan::bounded::<()>(0);
+    let once = time::after_func(ms(1), move || drop(tx));
+    assert!(once.reset(ms(2)) && rx.recv().is_err());
+}
+
+fn reset_of_a_spent_function() {
+    let (tx, rx) = chan::bounded::<()>(0);
+    let once = time::after_func(ms(1), move || drop(tx));
+    assert!(rx.recv().is_err() && !once.reset(ms(1)) && !once.stop());
+}
+
+fn system_times() {
+    let now = SystemTime::now();
+    assert_eq!((now + ms(5)).duration_since(now).unwrap(), ms(5));
+    assert_eq!(now.duration_since(now + ms(5)).unwrap_err().duration(), ms(5));
+    assert_eq!(UNIX_EPOCH.duration_since(UNIX_EPOCH - ms(7)).unwrap(), ms(7));
+    assert_eq!((now.checked_add(Duration::MAX), now.checked_sub(Duration::MAX)), (None, None));
 }
 
 /// Go: `TestOverflowSleep`.

@@ -18,6 +18,8 @@ checks![
     beside_a_relocked_mutex,
     beside_a_storm_of_timers,
     beside_a_stream_of_short_calls,
+    beside_sleepers_that_cut_in_on_each_other,
+    beside_calls_that_cut_in_on_each_other,
 ];
 
 fn a_slice_is_10_ms() {
@@ -128,5 +130,22 @@ fn beside_a_storm_of_timers() {
 
 fn beside_a_stream_of_short_calls() {
     let _caller = Background::repeat(|| runtime::syscall(|| spin_for(us(20))));
+    bystander_runs_within_three_slices();
+}
+
+fn beside_sleepers_that_cut_in_on_each_other() {
+    let step = || {
+        sleep(us(300));
+        spin_for(us(700));
+    };
+    let _pair = [(); 2].map(|()| Background::repeat(step));
+    sleep(ms(5));
+    bystander_runs_within_three_slices();
+}
+
+fn beside_calls_that_cut_in_on_each_other() {
+    let step = || runtime::syscall(|| spin_for(ms(1)));
+    let _callers = [(); 3].map(|()| Background::repeat(step));
+    sleep(ms(5));
     bystander_runs_within_three_slices();
 }

@@ -14,6 +14,9 @@ checks![
     blocks_survive_preemption_and_change_cores,
     one_block_can_be_most_of_ram,
     also_when_free_memory_is_in_pieces,
+    a_block_grows_and_shrinks_with_no_room_for_a_copy,
+    resized_blocks_keep_their_contents_on_every_core,
+    a_panic_may_use_the_reserve,
     a_block_too_large_is_refused,
     running_short_scavenges_first,
     builder_reports_the_end_of_memory,
@@ -83,6 +86,47 @@ fn also_when_free_memory_is_in_pieces() {
     let medium: Vec<_> = (0..100).map(|index| vec![index; 20_000]).collect();
     assert!(medium.iter().zip(0_u8..).all(|(block, index)| block[19_999] == index));
     black_box(kept);
+}
+
+fn a_block_grows_and_shrinks_with_no_room_for_a_copy() {
+    let words = mem_stats().total / size_of::<usize>() / 10;
+    let mut block = Vec::from_iter(0..words);
+    for tenths in [3, 6, 8, 7, 8, 1] {
+        block.reserve_exact((tenths * words).saturating_sub(block.len()));
+        block.extend(block.len()..tenths * words);
+        block.truncate(tenths * words);
+        black_box(&mut block).shrink_to_fit();
+        assert!(block.iter().copied().step_by(97).eq((0..tenths * words).step_by(97)));
+    }
+    fill_and_check(mem_stats().total / 10 * 7);
+}
+
+/// A page that another core still had in its TLB would show old words.
+fn resized_blocks_keep_their_contents_on_every_core() {
+    in_parallel(4, |me| {
+        let mut block = Vec::new();
+        for round in 0..60 {
+            let len = 20_000 + (round * 7919 + me * 3571) % 50_000;
+            block.reserve_exact(len.saturating_sub(block.len()));
+            block.resize(len, 0);
+            block.shrink_to_fit();
+            block.iter_mut().step_by(256).for_each(|word| *word = round);
+            burrow::runtime::gosched();
+            assert!(black_box(&block).iter().step_by(256).all(|&word| word == round));
+        }
+    });
+}
+
+fn a_panic_may_use_the_reserve() {
+    let outcome = burrow::recover(|| {
+        let mut all = Vec::with_capacity(mem_stats().total / 1000);
+        loop {
+            let mut block = Vec::<u8>::new();
+            black_box(&mut block).try_reserve_exact(2000).expect("no room");
+            all.push(block);
+        }
+    });
+    assert!(outcome.unwrap_err().message().starts_with("no room"));
 }
 
 fn a_block_too_large_is_refused() {

@@ -3,10 +3,10 @@
 use super::support::*;
 use alloc::vec::Vec;
 use burrow::runtime::{gc, gomaxprocs, gosched, mem_stats, num_cpu, syscall};
-use burrow::time::{Instant, sleep};
+use burrow::time::{Instant, SystemTime, UNIX_EPOCH, sleep};
 use burrow::{chan, env, go, println};
 
-checks![machine, environment, lines, busy, idle, clock, crowds_leave, million];
+checks![machine, environment, lines, busy, idle, clock, crowds_leave, million, date, random];
 
 fn machine() {
     println!("{} cores, {} procs", num_cpu(), gomaxprocs(0));
@@ -59,15 +59,35 @@ fn clock() {
 }
 
 fn crowds_leave() {
+    const COUNT: usize = 100_000;
     let before = mem_stats();
-    Crowd::park(100_000).wake();
+    Crowd::park(COUNT as u64).wake();
     gc();
     let after = mem_stats();
-    assert!(after.in_use < before.in_use + before.total / 20, "{before:?}\n{after:?}");
+    // All that may stay is each stack's entry in a table, of 56 bytes.
+    assert!(after.in_use < before.in_use + 60 * COUNT, "{before:?}\n{after:?}");
+    assert!(after.heap < before.heap + COUNT, "{before:?}\n{after:?}");
 }
 
 fn million() {
     let crowd = Crowd::park(1_000_000);
     println!("{:?}", mem_stats());
     crowd.wake();
+}
+
+/// The Unix time in milliseconds, now and a moment later.
+fn date() {
+    for _ in 0..2 {
+        println!("{}", SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis());
+        sleep(ms(50));
+    }
+}
+
+/// The two ends of a short fill, and of a long one.
+fn random() {
+    for length in [16, 100_000] {
+        let mut bytes = alloc::vec![0; length];
+        burrow::random::fill(&mut bytes);
+        println!("{:?}\n{:?}", &bytes[..8], &bytes[length - 8..]);
+    }
 }

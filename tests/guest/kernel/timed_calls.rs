@@ -11,6 +11,8 @@ checks![
     calls_overlap_and_reuse_their_threads,
     each_way_back_is_counted,
     surplus_threads_end,
+    a_finished_call_cuts_in_like_a_sleeper,
+    calls_that_spin_share_one_turn,
 ];
 
 fn a_short_call_keeps_its_proc() {
@@ -96,4 +98,37 @@ fn surplus_threads_end() {
         // The M that this runs on may be one of the later ones.
         assert!(stats().threads <= num_cpu() + 1, "{:?}", stats());
     }
+}
+
+fn a_finished_call_cuts_in_like_a_sleeper() {
+    let _loops = [(); 10].map(|()| Background::spinner());
+    gosched();
+    let took = timed(|| (0..10).for_each(|_| syscall(|| sleep(ms(1)))));
+    assert!(took < ms(13), "ten calls that sleep for 1 ms took {took:?}");
+}
+
+fn calls_that_spin_share_one_turn() {
+    const CALLS: u32 = 50;
+    let (over, steps) =
+        (AtomicBool::new(false), [(); CALLS as usize].map(|()| AtomicBool::new(false)));
+    burrow::scope(|s| {
+        burrow::defer!(over.store(true, SeqCst));
+        for step in &steps {
+            let is_over = || {
+                step.store(true, SeqCst);
+                over.load(SeqCst)
+            };
+            s.go(move || syscall(|| spin_until(is_over)));
+        }
+        let started = timed(gosched);
+        assert!(started < CALLS * ms(2), "the calls took {started:?} to start");
+        for _ in 0..5 {
+            let slept = timed(|| sleep(ms(1)));
+            assert!(slept < ms(4), "beside them, a sleep of 1 ms took {slept:?}");
+        }
+        // Nor do they starve beside a loop.
+        steps.iter().for_each(|step| step.store(false, SeqCst));
+        spin_for(CALLS * ms(3));
+        assert!(steps.iter().all(|step| step.load(SeqCst)));
+    });
 }

@@ -6,7 +6,11 @@ use burrow::scope;
 use burrow::time::{Duration, Instant, after_func, sleep};
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-checks![work_arrives_as_the_last_spinner_gives_up, a_timer_follows_its_proc_to_another_core];
+checks![
+    a_call_on_another_core_cuts_in,
+    work_arrives_as_the_last_spinner_gives_up,
+    a_timer_follows_its_proc_to_another_core
+];
 
 /// Only the other P can run each goroutine. The pauses sweep the time for which its M spins.
 /// Run it on the virtual clock, without preemption.
@@ -50,4 +54,13 @@ fn a_timer_follows_its_proc_to_another_core() {
             syscall(|| spin_until(|| moved.load(SeqCst)));
         });
     }
+}
+
+/// The call ends on the core that has no P. For the virtual clock.
+fn a_call_on_another_core_cuts_in() {
+    burrow::runtime::gomaxprocs(1);
+    let _loops = [(); 5].map(|()| Background::spinner());
+    burrow::runtime::gosched();
+    let took = timed(|| (0..10).for_each(|_| burrow::runtime::syscall(|| spin_for(ms(2)))));
+    assert!(took < ms(35), "ten calls of 2 ms took {took:?}");
 }

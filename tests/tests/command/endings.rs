@@ -1,13 +1,8 @@
 //! Every way in which a run can end.
 
-use std::{
-    fs, io,
-    os::unix::process::CommandExt,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{fs, io, os::unix::process::CommandExt};
 
-use burrow_tests::{Outcome, Session};
+use burrow_tests::{Outcome, Session, wait_until_gone};
 
 use crate::{awkward_folder, case};
 
@@ -67,34 +62,23 @@ fn a_signal_leaves_no_qemu_and_no_files() {
         command.env("TMPDIR", temporary.path()).process_group(0);
         let mut session = Session::start(command);
         session.wait_for("hanging");
-        let qemu = child_of(session.id());
+        let qemu = session.qemu();
         let id = session.id() as i32;
         // SAFETY: `kill` takes no pointers.
         let result = unsafe { libc::kill(if to_group { -id } else { id }, signal) };
         assert_eq!(result, 0);
         session.finish().has_status(128 + signal).never_says("burrow:");
-        wait_until_gone(&qemu);
+        wait_until_gone(qemu);
         assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
     }
 }
 
-fn child_of(process: u32) -> String {
-    let parent = format!("PPid:\t{process}\n");
-    let mut ids = fs::read_dir("/proc")
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    ids.find(|id| status_of(id).is_some_and(|status| status.contains(&parent)))
-        .expect("QEMU is running")
-}
-
-fn status_of(process: &str) -> Option<String> {
-    fs::read_to_string(format!("/proc/{process}/status")).ok()
-}
-
-fn wait_until_gone(process: &str) {
-    let start = Instant::now();
-    while status_of(process).is_some_and(|status| !status.contains("(zombie)")) {
-        assert!(start.elapsed() < Duration::from_secs(60), "QEMU {process} is still running");
-        thread::sleep(Duration::from_millis(10));
+#[test]
+fn a_timeout_does_not_wait_for_a_stalled_reader() {
+    // The first guest is still printing when the time is up, and the second has ended.
+    for lines in [u64::MAX, 30_000] {
+        let (_unread, writer) = io::pipe().unwrap();
+        let outcome = Outcome::of(case("count").arg(lines).timeout(3).command().stdout(writer));
+        outcome.has_status(124).stderr_has("timed out after 3s, with output that nobody read");
     }
 }

@@ -3,13 +3,17 @@
 mod bench;
 mod building;
 mod bundle;
+mod cache;
 mod endings;
 mod installing;
 mod labs;
+mod outputs;
 mod packages;
 mod refusals;
 mod running;
+mod signals;
 mod testing;
+mod upgrading;
 
 use std::{env, fs, path::Path, process::Command};
 

@@ -8,7 +8,7 @@ use std::{
 
 use burrow_tests::{Outcome, Session, burrow};
 
-use crate::{HELLO, awkward_folder, commit_all, documented, git, shell};
+use crate::{HELLO, awkward_folder, commit_all, git, shell};
 
 fn burrow_in(folder: &Path, arguments: &[&str]) -> Outcome {
     Outcome::of(burrow().current_dir(folder).args(arguments))
@@ -52,11 +52,9 @@ fn a_new_package_runs_at_once_wherever_it_goes() {
     );
     git(&package, &["status", "--short"]).stdout_is("");
 
-    // The package's own kernel is the one that counts, until it is upgraded.
-    write(&package, "burrow/kernel/src/lib.rs", r#"compile_error!("an old kernel");"#);
-    burrow_in(outer, &["run", "clone"]).has_status(125).stderr_has("an old kernel");
-    shell(&package, &documented("projects.md", "burrow new fresh")).succeeds();
-    burrow_in(outer, &["run", "clone", "--timeout=120"]).succeeds().stdout_is(HELLO);
+    // The package's own kernel is the one that counts.
+    write(&package, "burrow/kernel/src/lib.rs", r#"compile_error!("its own kernel");"#);
+    burrow_in(outer, &["run", "clone"]).has_status(125).stderr_has("its own kernel");
 }
 
 #[test]
@@ -72,14 +70,19 @@ fn a_package_grows_crates_a_library_and_tests() {
         package,
         "src/lib.rs",
         "#![no_std]
+        pub static IS_READY: burrow::sync::OnceLock<()> = burrow::sync::OnceLock::new();
+        #[burrow::init]
+        fn get_ready() { IS_READY.set(()).unwrap() }
         pub fn digits(number: u64) -> usize { itoa::Buffer::new().format(number).len() }
         #[burrow::test]
         fn in_library() { assert_eq!(digits(1000), 3, \"a mark of the tests\"); }",
     );
     write(
         package,
-        "tests/outside.rs",
+        "tests/a_user.rs",
         "#![no_std]
+        #[burrow::init]
+        fn after_the_library() { my_core::IS_READY.get().unwrap(); }
         #[burrow::test]
         fn outside() -> Result<(), httparse::InvalidChunkSize> {
             assert_eq!(my_core::digits(10), 2);
@@ -91,7 +94,7 @@ fn a_package_grows_crates_a_library_and_tests() {
     }
 
     let all = burrow_in(package, &["test"]);
-    all.has_status(1).never_says("warning").stderr_has("Running tests/outside.rs");
+    all.has_status(1).never_says("warning").stderr_has("Running tests/a_user.rs");
     let lines: Vec<_> = all.stdout.lines().filter(|line| line.contains(" ... ")).collect();
     assert_eq!(
         lines,
@@ -101,7 +104,7 @@ fn a_package_grows_crates_a_library_and_tests() {
             "test outside ... ok"
         ]
     );
-    all.stdout_has("a mark of the tests").stdout_has("my_core::in_library(...)\n\tsrc/lib.rs:4");
+    all.stdout_has("a mark of the tests").stdout_has("my_core::in_library(...)\n\tsrc/lib.rs:7");
     // This is a filter, although there is such a folder.
     burrow_in(package, &["test", "tests", "--list"])
         .stdout_has("tests::adds_every_square")
@@ -115,8 +118,8 @@ fn a_package_grows_crates_a_library_and_tests() {
         assert!(!image.contains(word), "the image holds {word:?}");
     }
 
-    write(package, "tests/outside.rs", "#![no_std] fn broken() { missing() }");
-    burrow_in(package, &["test"]).has_status(125).stdout_is("").stderr_has("tests/outside.rs:1");
+    write(package, "tests/a_user.rs", "#![no_std] fn broken() { missing() }");
+    burrow_in(package, &["test"]).has_status(125).stdout_is("").stderr_has("tests/a_user.rs:1");
 }
 
 #[test]

@@ -37,6 +37,8 @@ fn impossible_options() {
     ] {
         refuses(&["run", "tour"].into_iter().chain(options.split(' ')).collect::<Vec<_>>(), cause);
     }
+    refuses(&["build", "tour", "-o", "x.img", "--ip", "10.0.2.15"], "such as 192.168.1.5/24");
+    refuses(&["test", "examples/kv.rs", "--disk", "missing.img"], "cannot open the disk");
     refuses(&["bench", "nonsense"], "no workload is called nonsense");
     refuses(&["bench", "park", "--runtimes", "tokio"], "none of these workloads");
 }
@@ -45,15 +47,6 @@ fn impossible_options() {
 fn arguments_and_environment_over_the_limit() {
     let half = "x".repeat(64 * 1024);
     refuses(&["run", "tour", "--env", &format!("A={half}"), "--", &half], "the limit is 131072");
-}
-
-#[test]
-fn an_image_over_a_source_file() {
-    let folder = crate::awkward_folder();
-    let file = folder.path().join("precious.rs");
-    std::fs::write(&file, "// precious").unwrap();
-    refuses(&["build", "tour", "-o", file.to_str().unwrap()], "is a source file");
-    assert_eq!(std::fs::read(file).unwrap(), b"// precious");
 }
 
 #[test]

@@ -148,3 +148,47 @@ fn what_cannot_run_does_not_pass() {
         .stdout_has("panic: early")
         .stdout_has("before the test began");
 }
+
+#[test]
+fn tests_can_be_explored_traced_and_given_devices() {
+    let folder = awkward_folder();
+    let (file, trace) = (folder.path().join("two.rs"), folder.path().join("a.trace"));
+    let tests = r#"
+        #[burrow::test] fn calm() { burrow::net::local_ip().unwrap(); }
+        #[burrow::test] fn unlucky() {
+            let mut dice = [0];
+            burrow::random::fill(&mut dice);
+            assert!(dice[0] % 2 == 0, "odd");
+        }"#;
+    fs::write(&file, source("") + tests).unwrap();
+    let test = |options: &str| {
+        let mut test = burrow();
+        Outcome::of(test.arg("test").arg(&file).args(options.split(' ')).arg("--trace").arg(&trace))
+    };
+    test("calm --cpus 1 --qemu-arg -netdev --qemu-arg user,id=n,restrict=on --qemu-arg -device --qemu-arg virtio-net-pci,netdev=n").succeeds().stderr_has("wrote");
+    test("calm --qemu-arg -no-such-option").has_status(125).stderr_has("-no-such-option");
+
+    let found = test("c u --skip calm --cpus 1 --explore 20");
+    found.has_status(1).stdout_has("test unlucky ... FAILED").stdout_has("panic: odd");
+    let kept = fs::read(&trace).unwrap();
+    let replay = failure(&found, "unlucky").trim_end().lines().last().unwrap();
+    crate::shell(folder.path(), replay)
+        .has_status(1)
+        .stdout_has("running 1 test")
+        .stdout_has("panic: odd");
+    assert!(fs::read(&trace).unwrap() == kept);
+}
+
+#[test]
+fn gdb_stops_in_a_test() {
+    let mut test = burrow();
+    test.args("test tests/guest/verdicts.rs returns_ok --gdb --cpus=1".split(' '));
+    let mut guest = burrow_tests::Session::start(test);
+    let gdb = guest.wait_for_stderr("-ex continue");
+    let script = format!(
+        "{gdb} -nx -batch -ex 'break main::passes::returns_ok' -ex continue -ex delete -ex detach"
+    );
+    crate::shell(burrow_tests::root(), &script)
+        .stdout_has("Breakpoint 2, main::passes::returns_ok");
+    guest.finish().succeeds();
+}

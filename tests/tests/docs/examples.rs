@@ -114,7 +114,5 @@ fn fragments_compile_and_run() {
     );
     fs::write(&file, source).unwrap();
     fs::write(&disk, [0; 4096]).unwrap();
-    // A network with no way in or out, for its loopback.
-    let network = ["-netdev", "user,id=net,restrict=on", "-device", "virtio-net-pci,netdev=net"];
-    program(file).disk(disk).qemu_args(network).stdin("a line\n").run().succeeds();
+    program(file).disk(disk).stdin("a line\n").run().succeeds();
 }

@@ -36,7 +36,14 @@ fn scavenger() {
 }
 
 #[test]
+fn the_runtime_gets_by_in_tight_memory() {
+    let run = checks(["tight"]).cpus(1).seed(1).memory("128M");
+    run.env("GODEBUG", "asyncpreemptoff=1,exploreoff=1").run().succeeds();
+}
+
+#[test]
 fn narrow_windows_between_two_cores() {
+    checks(["two_cores::a_call_on_another_core_cuts_in"]).cpus(2).seed(1).run().succeeds();
     checks(["two_cores::work_arrives_as_the_last_spinner_gives_up"])
         .cpus(2)
         .seed(1)

@@ -1,8 +1,12 @@
 //! What goes into a guest at boot, and what it prints.
 
-use std::{collections::BTreeMap, process::Command};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    process::Command,
+    time::SystemTime,
+};
 
-use burrow_tests::{Outcome, burrow, example, root};
+use burrow_tests::{Outcome, Run, burrow, example, root};
 use regex::Regex;
 
 use crate::checks;
@@ -30,6 +34,41 @@ fn gomaxprocs_out_of_range_gets_a_warning() {
         let run = checks(["shows::machine"]).cpus(2).env("GOMAXPROCS", value);
         run.run().succeeds().stdout_has(&format!("2 cores, {procs} procs\n")).stderr_has(warning);
     }
+}
+
+#[test]
+fn the_wall_clock_is_the_machines_calendar() {
+    let dates = |run: Run| -> Vec<u64> {
+        run.run().succeeds().stdout.lines().map(|line| line.parse().unwrap()).collect()
+    };
+    let host = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    let (before, guest, after) = (host(), dates(checks(["shows::date"])), host());
+    // QEMU's calendar and our reading of it may each be up to a second behind.
+    assert!(
+        before - 2000 <= guest[0] && guest[0] + 50 <= guest[1] && guest[1] <= after,
+        "{guest:?}"
+    );
+
+    // The day after a leap day, and a day after 32 bits of seconds have run out.
+    for (date, seconds) in
+        [("2024-03-01T12:34:00", 1_709_296_440), ("2039-02-28T23:00:00", 2_182_546_800)]
+    {
+        let guest = dates(checks(["shows::date"]).qemu_args(["-rtc", &format!("base={date}")]));
+        assert!((seconds..seconds + 120).contains(&(guest[0] / 1000)), "{date} is {guest:?}");
+    }
+    assert_eq!(dates(checks(["shows::date"]).seed(1))[0] / 1000, 946_684_800);
+}
+
+#[test]
+fn random_bytes_repeat_only_under_a_seed() {
+    let run = checks(["shows::random"]).cpus(1);
+    let without_rdrand = run.clone().qemu_args(["-cpu", "qemu64"]);
+    let runs =
+        [&run, &run, &without_rdrand, &without_rdrand, &run.clone().seed(1), &run.clone().seed(2)];
+    let outputs = runs.map(|run| run.run().succeeds().stdout.clone());
+    let lines: BTreeSet<_> = outputs.iter().flat_map(|output| output.lines()).collect();
+    assert_eq!(lines.len(), 4 * outputs.len(), "{outputs:?}");
+    run.seed(1).run().stdout_is(&outputs[4]);
 }
 
 #[test]

@@ -22,6 +22,8 @@ use smoltcp::{
 const ROUTER: Ipv4Addr = Ipv4Addr::new(192, 168, 7, 1);
 const GUEST: Ipv4Addr = Ipv4Addr::new(192, 168, 7, 50);
 const FAR: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 7);
+/// The router answers a packet for this with an error.
+const NOWHERE: Ipv4Addr = Ipv4Addr::new(198, 51, 100, 1);
 
 /// The source port and sequence number of a SYN.
 pub type Syn = (u16, u32);
@@ -33,25 +35,37 @@ pub struct Seen {
     pub echoed: Vec<u8>,
 }
 
-/// Whether DHCP names a router and a name server. QEMU's does not, without `--outbound`.
+/// What the network does, besides the usual.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Lease {
+pub enum Terms {
     Open,
+    /// DHCP names no router and no name server, as QEMU's does not without `--outbound`.
     Closed,
+    /// There is no DHCP.
+    Absent,
+    /// The ACK of the echo server's FIN is lost once. The guest's port 7 is then told what came next.
+    LosingLastAck,
 }
 
 /// Runs the guest on this network.
-pub fn run(run: Run, terms: Lease) -> (Outcome, Seen) {
+pub fn run(run: Run, terms: Terms) -> (Outcome, Seen) {
+    let device = "virtio-net-pci,netdev=lan,romfile=";
+    connect(terms, |backend| {
+        let outcome = run.qemu_args(["-netdev", backend, "-device", device]).run();
+        outcome.succeeds();
+        outcome
+    })
+}
+
+/// Calls `boot` with the `-netdev`, whose id is `lan`, that leads to this network.
+pub fn connect(terms: Terms, boot: impl FnOnce(&str) -> Outcome) -> (Outcome, Seen) {
     let socket = TcpListener::bind("127.0.0.1:0").unwrap();
     let backend = format!("socket,id=lan,connect={}", socket.local_addr().unwrap());
     let lan = thread::spawn(move || serve(socket.accept().unwrap().0, terms));
-    let device = "virtio-net-pci,netdev=lan,romfile=";
-    let outcome = run.qemu_args(["-netdev", &backend, "-device", device]).run();
-    outcome.succeeds();
-    (outcome, lan.join().unwrap())
+    (boot(&backend), lan.join().unwrap())
 }
 
-fn serve(cable: TcpStream, terms: Lease) -> Seen {
+fn serve(cable: TcpStream, terms: Terms) -> Seen {
     cable.set_nodelay(true).unwrap();
     let (sender, frames) = mpsc::channel();
     let mut reader = cable.try_clone().unwrap();
@@ -81,8 +95,12 @@ fn serve(cable: TcpStream, terms: Lease) -> Seen {
     let mut echo = tcp::Socket::new(buffer(), buffer());
     echo.listen((FAR, 7)).unwrap();
     let echo = sockets.add(echo);
+    let mut long_answers = tcp::Socket::new(buffer(), buffer());
+    long_answers.listen((ROUTER, 53)).unwrap();
+    let long_answers = sockets.add(long_answers);
 
     let (mut seen, mut segments, mut was_slow) = (Seen::default(), 0, false);
+    let mut last_ack = None;
     loop {
         match frames.recv_timeout(Duration::from_millis(1)) {
             Err(RecvTimeoutError::Disconnected) => return seen,
@@ -95,6 +113,26 @@ fn serve(cable: TcpStream, terms: Lease) -> Seen {
                     if [10, 40].contains(&segments) {
                         continue;
                     }
+                    let is_closing =
+                        sockets.get::<tcp::Socket>(echo).state() == tcp::State::LastAck;
+                    if terms == Terms::LosingLastAck && is_closing {
+                        let numbers = (segment.seq_number(), segment.ack_number());
+                        let Some(lost) = last_ack.replace(numbers) else { continue };
+                        let word = if segment.rst() {
+                            "reset"
+                        } else if numbers == lost {
+                            "same ACK"
+                        } else {
+                            "other"
+                        };
+                        sockets
+                            .get_mut::<udp::Socket>(dns)
+                            .send_slice(word.as_bytes(), (GUEST, 7))
+                            .unwrap();
+                    }
+                }
+                if let Some(error) = host_unreachable(&frame) {
+                    Plug(&cable.0).consume(error.len(), |bytes| bytes.copy_from_slice(&error));
                 }
                 cable.1.push_back(frame);
             }
@@ -103,6 +141,7 @@ fn serve(cable: TcpStream, terms: Lease) -> Seen {
 
         let dhcp = sockets.get_mut::<udp::Socket>(dhcp);
         if let Ok(reply) = dhcp.recv().map(|(request, _)| lease(request, terms)) {
+            assert!(terms != Terms::Absent, "the guest asked for an address");
             dhcp.send_slice(&reply, (Ipv4Addr::BROADCAST, 68)).unwrap();
         }
         let dns = sockets.get_mut::<udp::Socket>(dns);
@@ -110,6 +149,19 @@ fn serve(cable: TcpStream, terms: Lease) -> Seen {
             dns.recv().map(|(query, from)| (answers(query, &mut was_slow), from))
         {
             replies.iter().for_each(|reply| dns.send_slice(reply, from).unwrap());
+        }
+        let long_answers = sockets.get_mut::<tcp::Socket>(long_answers);
+        if let Ok([_, _, query @ ..]) =
+            long_answers.recv(|bytes| (bytes.len(), bytes.to_vec())).as_deref()
+        {
+            // This is more than a datagram holds.
+            let alias = [&[60][..], &[b'a'; 60], &[0]].concat();
+            let mut records = vec![(ALIAS, &alias[..]); 30];
+            records.push((ADDRESS, &[192, 0, 2, 7]));
+            let reply = reply(query, 0, &records);
+            long_answers
+                .send_slice(&[&(reply.len() as u16).to_be_bytes(), &reply[..]].concat())
+                .unwrap();
         }
         let echo = sockets.get_mut::<tcp::Socket>(echo);
         match echo.recv(|bytes| (bytes.len(), bytes.to_vec())) {
@@ -128,7 +180,20 @@ fn segment_in(frame: &[u8]) -> Option<TcpPacket<&[u8]>> {
     (packet.next_header() == IpProtocol::Tcp).then(|| TcpPacket::new_unchecked(packet.payload()))
 }
 
-fn lease(request: &[u8], terms: Lease) -> Vec<u8> {
+/// The router's answer to a frame for [`NOWHERE`].
+fn host_unreachable(frame: &[u8]) -> Option<Vec<u8>> {
+    let (addresses, packet) = frame.split_at(ETHERNET_HEADER_LEN);
+    Ipv4Packet::new_checked(packet).ok().filter(|packet| packet.dst_addr() == NOWHERE)?;
+    let mut message = [&[3, 1, 0, 0, 0, 0, 0, 0], &packet[..IPV4_HEADER_LEN + 8]].concat();
+    Icmpv4Packet::new_unchecked(&mut message).fill_checksum();
+    let (next_header, payload_len) = (IpProtocol::Icmp, message.len());
+    let mut header = [0; IPV4_HEADER_LEN];
+    Ipv4Repr { src_addr: ROUTER, dst_addr: GUEST, next_header, payload_len, hop_limit: 64 }
+        .emit(&mut Ipv4Packet::new_unchecked(&mut header), &Default::default());
+    Some([&addresses[6..12], &addresses[..6], &addresses[12..], &header, &message].concat())
+}
+
+fn lease(request: &[u8], terms: Terms) -> Vec<u8> {
     let packet = DhcpPacket::new_checked(request).unwrap();
     let mut reply = DhcpRepr::parse(&packet).unwrap();
     reply.message_type = match reply.message_type {
@@ -138,7 +203,7 @@ fn lease(request: &[u8], terms: Lease) -> Vec<u8> {
     reply.your_ip = GUEST;
     reply.subnet_mask = Some(Ipv4Addr::new(255, 255, 255, 0));
     reply.server_identifier = Some(ROUTER);
-    if terms == Lease::Open {
+    if terms != Terms::Closed {
         reply.router = Some(ROUTER);
         reply.dns_servers = Some([ROUTER].into_iter().collect());
     }
@@ -147,20 +212,24 @@ fn lease(request: &[u8], terms: Lease) -> Vec<u8> {
     bytes
 }
 
-/// What comes back for a DNS query.
+const ADDRESS: u8 = 1;
+const ALIAS: u8 = 5;
+
+fn reply(query: &[u8], code: u8, records: &[(u8, &[u8])]) -> Vec<u8> {
+    let mut reply = query.to_vec();
+    (reply[2], reply[3], reply[7]) = (0x81, 0x80 | code, records.len() as u8);
+    for &(kind, data) in records {
+        reply.extend([0xc0, 12, 0, kind, 0, 1, 0, 0, 0, 60, 0, data.len() as u8]);
+        reply.extend(data);
+    }
+    reply
+}
+
+/// What comes back for a DNS query in a datagram.
 fn answers(query: &[u8], was_slow: &mut bool) -> Vec<Vec<u8>> {
-    const ADDRESS: u8 = 1;
-    const ALIAS: u8 = 5;
     const NO_SUCH_NAME: u8 = 3;
-    let reply = |code: u8, records: &[(u8, &[u8])]| {
-        let mut reply = query.to_vec();
-        (reply[2], reply[3], reply[7]) = (0x81, 0x80 | code, records.len() as u8);
-        for &(kind, data) in records {
-            reply.extend([0xc0, 12, 0, kind, 0, 1, 0, 0, 0, 60, 0, data.len() as u8]);
-            reply.extend(data);
-        }
-        reply
-    };
+    const TRUNCATED: u8 = 2;
+    let reply = |code: u8, records: &[(u8, &[u8])]| reply(query, code, records);
     let (near, far) = ((ADDRESS, &ROUTER.octets()[..]), (ADDRESS, &FAR.octets()[..]));
     match &query[13..][..query[12].into()].to_ascii_lowercase()[..] {
         b"two" => vec![reply(0, &[(ALIAS, b"\x01a\x00"), near, far])],
@@ -169,6 +238,11 @@ fn answers(query: &[u8], was_slow: &mut bool) -> Vec<Vec<u8>> {
             wrong_id[0] ^= 1;
             cut_short.pop();
             vec![wrong_id, cut_short, reply(0, &[far])]
+        }
+        b"long" => {
+            let mut cut_short = reply(0, &[near]);
+            cut_short[2] |= TRUNCATED;
+            vec![cut_short]
         }
         b"slow" if !std::mem::replace(was_slow, true) => vec![],
         b"slow" => vec![reply(0, &[far])],

@@ -1,8 +1,10 @@
-//! Networking. Every guest is fenced in: it reaches only what its test has set up on loopback.
+//! Networking. A guest reaches only what its test has set up on loopback.
 
 mod download;
 mod http;
+mod kv;
 mod lan;
+mod outbound;
 mod sockets;
 
 use std::{
@@ -11,11 +13,11 @@ use std::{
     time::Duration,
 };
 
-use burrow_tests::{Run, Session};
+use burrow_tests::{Run, Session, guest};
 
 /// A guest whose port 80 is published.
 struct Server {
-    _session: Session,
+    session: Session,
     port: u16,
 }
 
@@ -28,6 +30,10 @@ fn free_port() -> u16 {
     std::iter::repeat_with(next)
         .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
         .unwrap()
+}
+
+fn check(name: &str) -> Run {
+    guest("net").arg(name)
 }
 
 fn published(run: Run, port: u16) -> Run {
@@ -49,7 +55,7 @@ impl Server {
         let port = free_port();
         let mut session = Session::start(published(run.timeout(600), port).command());
         session.wait_for("listening on port 80");
-        Self { _session: session, port }
+        Self { session, port }
     }
 
     fn connect(&self) -> TcpStream {

@@ -72,12 +72,13 @@ fn an_output_that_cannot_be_written_is_refused_before_the_run() {
 fn a_guest_that_never_starts_leaves_the_output_as_it_was() {
     let folder = TempDir::new().unwrap();
     let (old, new) = (folder.path().join("a.html"), folder.path().join("b.html"));
-    fs::write(&old, "earlier").unwrap();
+    scenario("names").trace(&old).run();
+    let earlier = fs::read(&old).unwrap();
     for output in [&old, &new] {
         let run = scenario("names").qemu_args(["-no-such-option"]);
         let outcome = run.trace(output).run();
         outcome.has_status(125).stderr_has("was not written");
     }
-    assert_eq!(fs::read_to_string(old).unwrap(), "earlier");
+    assert!(fs::read(old).unwrap() == earlier);
     assert!(!new.exists());
 }

@@ -2,6 +2,7 @@
 
 mod allocators;
 mod channel;
+mod fifo;
 mod runq;
 mod timer_heap;
 
