@@ -40,7 +40,7 @@ pub struct Launch<'a> {
     pub verbose: bool,
     pub waits_for_gdb: bool,
     pub capture: Option<&'a Capture<'a>>,
-    /// Says when nobody needs the result any more. The guest is then stopped as by a timeout.
+    /// Says when nobody needs the result any more.
     pub is_moot: &'a (dyn Fn() -> bool + Sync),
 }
 
@@ -91,12 +91,12 @@ impl<'a> Launch<'a> {
             backtraces: Printer::new(symbols, self.variables),
             control,
         };
-        let is_late = || {
-            self.timeout.is_some_and(|limit| started.elapsed() >= limit)
-                || streams.is_late()
-                || (self.is_moot)()
+        let reason_to_stop = || {
+            let is_late =
+                self.timeout.is_some_and(|it| started.elapsed() >= it) || streams.is_late();
+            (self.is_moot)().then_some(Stop::Moot).or(is_late.then_some(Stop::TimedOut))
         };
-        match guest.watch(is_late, |output| console.relay(output))? {
+        match guest.watch(reason_to_stop, |output| console.relay(output))? {
             Ending::Exited(qemu, report) => finish(qemu, &report),
             Ending::Stopped(stop) => Ok(Finish::Stopped(stop)),
         }

@@ -83,7 +83,7 @@ fn conclude(
     let traced = capture.map_or(Ok(()), Capture::finish);
     let status = finish.and_then(|finish| match finish {
         Finish::Status(status) if !terminal.has_dropped_output() => Ok(status),
-        Finish::Stopped(Stop::Quit) => Ok(status::QUIT),
+        Finish::Stopped(Stop::Quit | Stop::Moot) => Ok(status::QUIT),
         Finish::Status(_) | Finish::Stopped(Stop::TimedOut) => {
             let limit = launch.timeout.unwrap_or_default();
             let loss =

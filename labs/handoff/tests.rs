@@ -58,7 +58,7 @@ fn a_p_without_work_goes_idle() {
 }
 
 fn a_long_call_loses_its_p() {
-    // The two Ms then share one core, in turns of 2 ms.
+    // The two Ms then share one core, in turns of 1 ms.
     let waited = wait_behind(|| syscall(|| spin_for(ms(15))));
     assert!(waited >= us(500), "a call lost its P after only {waited:?}");
     assert!(waited < ms(4), "behind a call that spins, a goroutine waited {waited:?}");

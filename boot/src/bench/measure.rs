@@ -17,7 +17,7 @@ use super::{
     plan::Boot,
 };
 use crate::{
-    qemu::{Ending, Guest, Output},
+    qemu::{Ending, Guest, Output, Stop},
     toolchain,
 };
 
@@ -81,7 +81,7 @@ fn parse(output: &str) -> Vec<Sample> {
 fn run(command: Command) -> Result<Transcript> {
     let start = Instant::now();
     let ending = Guest::start(command)?.watch(
-        || start.elapsed() >= TIMEOUT,
+        || (start.elapsed() >= TIMEOUT).then_some(Stop::TimedOut),
         move |console| {
             let mut bytes = console.recv().unwrap_or_default();
             let first = start.elapsed();

@@ -91,7 +91,7 @@ impl Console {
                 Message::Abandon(own, peer) => self.control.abandon(own, peer),
                 Message::Exit(mut status) => {
                     let released = self.control.release();
-                    report.was_released = released.is_some();
+                    report.was_released = matches!(released, Some(Ok(_)));
                     // If QEMU does not answer, it has been stopped, and that is what gets reported.
                     if let Some(Ok(lost @ 1..)) = released {
                         let note = format!("burrow: {lost} bytes have not reached their peers\n");

@@ -100,7 +100,7 @@ fn first_failure(
             Finish::Status(status) => {
                 last_words(&output).unwrap_or_else(|| format!("the program exited with {status}"))
             }
-            Finish::Stopped(Stop::TimedOut) => {
+            Finish::Stopped(Stop::TimedOut | Stop::Moot) => {
                 format!("it hung, and was stopped after {:?}", options.timeout)
             }
             Finish::Stopped(Stop::Quit) => bail!(Signalled(SIGQUIT)),

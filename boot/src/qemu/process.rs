@@ -43,6 +43,8 @@ pub enum Stop {
     TimedOut,
     /// Ctrl-\.
     Quit,
+    /// Nobody needs the result any more, nor a dump.
+    Moot,
 }
 
 /// A running QEMU. It is killed when this value is dropped, or this process dies.
@@ -68,14 +70,14 @@ impl Guest {
         Ok(Self { child, control: None, stop: None, signals, complaints })
     }
 
-    /// Has `console` read the guest's output until QEMU ends, or until `is_late` times it out. If
+    /// Has `console` read the guest's output until QEMU ends, or there is a `reason_to_stop`. If
     /// `console` fails, QEMU is killed.
     pub fn watch<T: Send + 'static>(
         mut self,
-        is_late: impl Fn() -> bool,
+        reason_to_stop: impl Fn() -> Option<Stop>,
         console: impl FnOnce(Output) -> Result<T> + Send + 'static,
     ) -> Result<Ending<T>> {
-        let value = self.supervise(is_late, console)?;
+        let value = self.supervise(reason_to_stop, console)?;
         let status = self.child.wait()?;
         if let Some(complaints) = self.complaints.take() {
             let _ = complaints.join();
@@ -88,13 +90,13 @@ impl Guest {
         mut self,
         client: impl FnOnce(Output) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.supervise(|| false, client)
+        self.supervise(|| None, client)
     }
 
     /// Runs `job` on a thread, while this one looks out for signals and the timeout.
     fn supervise<T: Send + 'static>(
         &mut self,
-        is_late: impl Fn() -> bool,
+        reason_to_stop: impl Fn() -> Option<Stop>,
         job: impl FnOnce(Output) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let output = read_ahead(self.child.stdout.take().expect("it is piped"));
@@ -116,7 +118,7 @@ impl Guest {
                 Err(RecvTimeoutError::Disconnected) => bail!("the console's reader panicked"),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            if let Some(stop) = signal.map(|_| Stop::Quit).or(is_late().then_some(Stop::TimedOut)) {
+            if let Some(stop) = signal.map(|_| Stop::Quit).or_else(&reason_to_stop) {
                 // The job goes on, to deliver what the guest wrote before it was stopped.
                 self.wind_up(stop)?;
             }
@@ -142,7 +144,10 @@ impl Guest {
             return Ok(());
         }
         self.stop.get_or_insert(stop);
-        let dump = self.control.as_ref().map_or(Dump::Over, |control| control.pursue_dump());
+        let dump = match (&self.control, stop) {
+            (Some(control), Stop::TimedOut | Stop::Quit) => control.pursue_dump(),
+            _ => Dump::Over,
+        };
         if dump != Dump::Coming {
             self.kill()?;
         }

@@ -71,7 +71,7 @@ impl Progress {
             (Finish::Status(_), Some(FAILED)) => String::new(),
             (Finish::Status(status), _) => format!("the program exited with {status} {when}"),
             (Finish::Died(how), _) => how,
-            (Finish::Stopped(Stop::TimedOut), _) => "a lower seed has failed".into(),
+            (Finish::Stopped(Stop::TimedOut | Stop::Moot), _) => "a lower seed has failed".into(),
         };
         let mut output = self.text();
         if !note.is_empty() {

@@ -45,7 +45,7 @@ pub struct Slot {
     pub(super) limit: AtomicU32,
     /// How many pages are mapped, from the top down. It changes under the memory lock.
     pub(super) pages: AtomicU32,
-    /// Its place among the [`touched`](super::touched) stacks.
+    /// Its place among the [`touched`] stacks.
     pub(super) touched: touched::Link,
 }
 

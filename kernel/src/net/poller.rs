@@ -46,7 +46,7 @@ impl Poller {
 pub fn poll(network: &'static Network) {
     let Poller { receiver, rested } = &mut *network.poller.lock();
     let looped = core::iter::from_fn(|| network.link.lock().loopback.pop_front());
-    let looped = looped.take(BATCH).map(|packet| deliver(network, &packet, true)).count();
+    let looped = looped.take(BATCH).inspect(|packet| _ = deliver(network, packet, true)).count();
     let is_drained =
         receiver.as_mut().is_none_or(|it| it.drain(BATCH, |frame| _ = receive(network, frame)));
     if looped == BATCH || !is_drained {

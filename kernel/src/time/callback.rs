@@ -1,4 +1,4 @@
-//! The functions that [`after_func`](super::after_func) takes. Any Go function can be called again,
+//! The functions that [`after_func`](super::after_func()) takes. Any Go function can be called again,
 //! and so can most closures. Which kind a closure is decides how it is kept.
 
 use crate::sync::Mutex;

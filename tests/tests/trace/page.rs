@@ -149,12 +149,16 @@ fn the_timeline_marks_zooms_pans_and_follows() {
     page.press("1");
 
     // A click follows a goroutine, and the others fade.
-    assert_eq!(page.pixel(450.0, FIRST_PROC_WORK + 8.0)[3], 255);
+    let faded = |page: &mut Browser| {
+        let row = (150..=450).step_by(20).map(|x| page.pixel(x.into(), FIRST_PROC_WORK + 8.0));
+        row.filter(|[.., opacity]| *opacity < 128).count()
+    };
+    assert_eq!(faded(&mut page), 0);
     let slice = page.on_canvas(150.0, FIRST_PROC_WORK);
     page.drag(slice, slice);
     assert_has(page.text("#identity"), "spinner, now: running");
     assert_eq!(page.pixel(150.0, FIRST_PROC_WORK + 8.0)[3], 255);
-    assert!(page.pixel(450.0, FIRST_PROC_WORK + 8.0)[3] < 128);
+    assert_ne!(faded(&mut page), 0);
     page.press("Shift+ArrowRight");
     assert_has(page.sentence(), "is preempted on P0.");
     assert_has(page.text("#identity"), "now: runnable");
