@@ -72,6 +72,7 @@ install_system_tools() {
     [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
 }
 
+# With an argument, also the LLVM tools, which only the bootloader for BIOS needs.
 install_rust_components() {
     have rustc || fail "Rust is missing: install it from https://rustup.rs, then run this again"
     local by_rustup="rustup toolchain install $rust_version -c rust-src -c llvm-tools"
@@ -79,7 +80,7 @@ install_rust_components() {
     sysroot=$(cd "$root" && rustc --print sysroot) || fail "run: $by_rustup"
     tools=$sysroot/lib/rustlib/$(cd "$root" && rustc --print host-tuple)/bin
     local sources=$sysroot/lib/rustlib/src/rust/library/core
-    if [ -d "$sources" ] && [ -e "$tools/llvm-objdump" ] && [ -e "$tools/llvm-objcopy" ]; then
+    if [ -d "$sources" ] && { [ $# = 0 ] || [ -e "$tools/llvm-objdump" -a -e "$tools/llvm-objcopy" ]; }; then
         return
     fi
     if have rustup && [ "${RUSTUP_AUTO_INSTALL:-}" != 0 ]; then
@@ -97,6 +98,7 @@ install_rust_components() {
         announce cp -R "$scratch/rust/lib/rustlib/src" "$sysroot/lib/rustlib/"
         rm -rf "$scratch"
     fi
+    [ $# = 0 ] && return
     if [ ! -e "$tools/llvm-objdump" ]; then
         have llvm-objdump || install_packages llvm
         announce ln -sf "$(command -v llvm-objdump)" "$tools/llvm-objdump"
@@ -126,7 +128,10 @@ case ${1:-} in
     bench) install_system_tools wrk ;;
     *) install_system_tools ;;
 esac
-install_rust_components
+case " $* " in
+    " test "* | " build "* | *" --bios "*) install_rust_components llvm-tools ;;
+    *) install_rust_components ;;
+esac
 case ${1:-} in
     test | bench) install_go ;;
 esac

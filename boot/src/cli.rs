@@ -10,9 +10,9 @@ use crate::{
     compile::{DocOptions, Profile},
     guest_options::GuestOptions,
     lab,
-    qemu::Firmware,
+    qemu::{Boot, Firmware},
     record::FixedAddress,
-    test,
+    symbolize, test,
 };
 
 /// Go's concurrency runtime as an x86_64 unikernel. With no command, boots the tour.
@@ -27,8 +27,10 @@ struct Cli {
 pub enum Command {
     /// Build a program and boot it in QEMU
     Run(RunOptions),
-    /// Write a raw disk image that any QEMU boots
+    /// Write a raw disk image or an ELF file that any QEMU boots
     Build(BuildOptions),
+    /// Turn the addresses in a deployed image's report into functions and lines
+    Symbolize(symbolize::Options),
     /// Start a package
     New {
         /// A folder that is new or empty
@@ -78,7 +80,7 @@ pub fn takes_value(subcommand: &str, option: &str) -> bool {
     })
 }
 
-/// What goes on a disk image.
+/// What goes into an image.
 #[derive(Args, Default)]
 pub struct ImageOptions {
     /// A .rs file, a package folder, or an example's name
@@ -89,9 +91,6 @@ pub struct ImageOptions {
     /// Build the kernel and the program with debug assertions and overflow checks
     #[arg(long)]
     pub checked: bool,
-    /// Boot by UEFI, not BIOS
-    #[arg(long)]
-    pub uefi: bool,
     /// Show the boot log
     #[arg(short, long)]
     pub verbose: bool,
@@ -103,10 +102,6 @@ pub struct ImageOptions {
 impl ImageOptions {
     pub fn profile(&self) -> Profile {
         if self.checked { Profile::Checked } else { Profile::Fast }
-    }
-
-    pub fn firmware(&self) -> Firmware {
-        if self.uefi { Firmware::Uefi } else { Firmware::Bios }
     }
 }
 
@@ -130,6 +125,22 @@ pub struct BuildOptions {
     pub output: PathBuf,
     #[command(flatten)]
     pub address: FixedAddress,
+    /// Write a disk image for UEFI, not BIOS
+    #[arg(long)]
+    uefi: bool,
+    /// Write an ELF file for `qemu -kernel`, not a disk image
+    #[arg(long, conflicts_with = "uefi")]
+    elf: bool,
+}
+
+impl BuildOptions {
+    pub fn boot(&self) -> Boot {
+        match self {
+            Self { elf: true, .. } => Boot::Direct,
+            Self { uefi: true, .. } => Boot::Disk(Firmware::Uefi),
+            _ => Boot::Disk(Firmware::Bios),
+        }
+    }
 }
 
 #[derive(Args)]

@@ -27,8 +27,8 @@ pub fn attach(qemu: &mut Command, symbols: &Path) -> Result<TempDir> {
     qemu.args(["-gdb", "chardev:gdb", "-S"]);
 
     let connect = format!("target remote {}", socket.display());
-    // Until the bootloader has loaded the kernel, only a hardware breakpoint can be set in it.
-    let steps = [&connect, "thbreak _start", "continue"];
+    // Until the kernel is loaded and mapped, only a hardware breakpoint can be set in it.
+    let steps = [&connect, "thbreak start_burrow", "continue"];
     eprintln!(
         "burrow: waiting for a debugger. In another terminal, run:\ngdb -q {} {}",
         shell::join([symbols]),

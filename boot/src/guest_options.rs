@@ -8,7 +8,7 @@ use clap::Args;
 use crate::{
     cli::parse_cores,
     disk,
-    qemu::{self, Accelerator, Clock, Firmware, Machine, Memory, Network},
+    qemu::{self, Accelerator, Boot, Clock, Firmware, Machine, Memory, Network},
     status::bail_usage,
     trace,
 };
@@ -24,6 +24,12 @@ pub struct GuestOptions {
     /// How QEMU runs the guest [default: kvm where it works, else tcg]
     #[arg(long)]
     accel: Option<Accelerator>,
+    /// Boot through the bootloader by BIOS, not directly
+    #[arg(long)]
+    bios: bool,
+    /// Boot through the bootloader by UEFI, not directly
+    #[arg(long, conflicts_with = "bios")]
+    uefi: bool,
     /// Run repeatably, on virtual time, with all randomness taken from N
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -49,29 +55,34 @@ pub struct GuestOptions {
 
 impl GuestOptions {
     /// The machine. Whatever can be refused is refused here, before any build.
-    pub fn machine(&self, firmware: Firmware) -> Result<Machine> {
+    pub fn machine(&self) -> Result<Machine> {
+        let boot = match self {
+            Self { bios: true, .. } => Boot::Disk(Firmware::Bios),
+            Self { uefi: true, .. } => Boot::Disk(Firmware::Uefi),
+            _ => Boot::Direct,
+        };
         let seeded_by = self.seed.map(|_| "--seed").or(self.explore.map(|_| "--explore"));
         let clock = match (seeded_by, self.accel) {
             (Some(option), Some(Accelerator::Kvm)) => {
                 bail_usage!("{option} needs emulation, not --accel kvm")
             }
             // OVMF waits by polling, which on virtual time takes minutes.
-            (Some(option), _) if firmware == Firmware::Uefi => {
-                bail_usage!("{option} needs BIOS, not --uefi")
+            (Some(option), _) if self.uefi => {
+                bail_usage!("{option} cannot be used with --uefi")
             }
             (Some(_), _) => Clock::Virtual,
             (None, accelerator) => Clock::Real(accelerator.unwrap_or_else(Accelerator::best)),
         };
         let machine = Machine {
-            firmware,
+            boot,
             disks: self.disk.clone(),
             network: self.network.clone(),
             extra: self.qemu_arg.clone(),
             ..Machine::new(self.cpus, self.memory, clock)
         };
-        machine.check_memory(1)?;
+        machine.check_memory(2 << 20)?;
         qemu::program()?;
-        firmware.qemu_args()?;
+        boot.check()?;
         self.disk.iter().try_for_each(|path| disk::check(path))?;
         self.network.check()?;
         Ok(machine)

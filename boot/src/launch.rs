@@ -14,7 +14,6 @@ use burrow_abi::{
     boot::Entry,
     wire::{EXIT_FAILURE, EXIT_SUCCESS},
 };
-use tempfile::NamedTempFile;
 
 use crate::{
     backtrace::Printer,
@@ -68,22 +67,22 @@ impl<'a> Launch<'a> {
     }
 
     pub fn run(&self, streams: Streams) -> Result<Finish> {
-        let (firmware, is_held) = (self.machine.firmware, self.machine.network.is_open());
+        let is_held = self.machine.network.is_open();
         let mut record = self.record.to_owned();
         record.extend(is_held.then(|| Entry::Held.to_string()));
-        let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
-        image::write(firmware, &self.executable.stripped(), &record, &image)?;
+        let image = image::temporary(self.machine.boot, self.executable, &record)?;
 
         let mut qemu = self.machine.command()?;
-        qemu::attach_boot_disk(&mut qemu, firmware, &image)?;
-        qemu.args(self.capture.into_iter().flat_map(Capture::qemu_args));
+        self.machine.attach_image(&mut qemu, &image)?;
+        let shared = qemu::ConsoleMemory::attach(&mut qemu)?;
+        self.capture.inspect(|capture| capture.attach(&mut qemu));
         let symbols = self.executable.with_symbols();
         let _debugger = self.waits_for_gdb.then(|| gdb::attach(&mut qemu, &symbols)).transpose()?;
         let monitor = qemu::attach_monitor(&mut qemu)?;
 
         let started = Instant::now();
         let mut guest = Guest::start(qemu)?;
-        let control = Control::new(&mut guest, monitor, &self.machine.network);
+        let control = Control::new(&mut guest, monitor, shared, &self.machine.network);
         let console = Console {
             streams: streams.clone(),
             verbose: self.verbose,

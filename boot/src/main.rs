@@ -1,5 +1,5 @@
-//! The `burrow` command: compiles a program against the kernel, puts it on a disk image, boots the
-//! image in QEMU and relays the console.
+//! The `burrow` command: compiles a program against the kernel, boots it in QEMU and relays
+//! the console.
 
 mod backtrace;
 mod bench;
@@ -24,6 +24,7 @@ mod shell;
 mod signals;
 mod sources;
 mod status;
+mod symbolize;
 mod test;
 mod toolchain;
 mod trace;
@@ -37,6 +38,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Run(options) => run::run(&options),
         Command::Build(options) => run::build(&options).map(|()| 0),
+        Command::Symbolize(options) => symbolize::run(&options),
         Command::New { folder } => new::run(&folder).map(|()| 0),
         Command::Upgrade { folder } => new::upgrade(&folder).map(|()| 0),
         Command::Test(options) => test::run(&options),

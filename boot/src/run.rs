@@ -1,9 +1,8 @@
 //! `burrow run` and `burrow build`.
 
-use std::{fs, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use tempfile::NamedTempFile;
 
 use crate::{
     cli::{BuildOptions, RunOptions},
@@ -25,11 +24,11 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     let mut program = Program::find(&image.program)?;
     program.is_optimised = !guest.gdb;
     let record = record::hosted(&program.name, image, guest.seed)?;
-    let (machine, trace) = (guest.machine(image.firmware())?, guest.trace()?);
+    let (machine, trace) = (guest.machine()?, guest.trace()?);
 
     let executable = program.compile(image.profile())?;
-    machine.check_memory(fs::metadata(executable.stripped())?.len())?;
-    image::prepare(machine.firmware)?;
+    machine.check_memory(image::elf::end(&executable.stripped()?)?)?;
+    image::prepare(machine.boot)?;
     let launch = Launch {
         variables: &image.env,
         timeout: timeout.or(guest.explore.map(|_| explore::DEFAULT_TIMEOUT)),
@@ -102,13 +101,11 @@ fn conclude(
     }
 }
 
-/// Writes a program's disk image.
+/// Writes a program's image.
 pub fn build(options: &BuildOptions) -> Result<()> {
     let program = Program::find(&options.image.program)?;
     let record = record::standalone(&program.name, &options.image, &options.address)?;
     let output = Output::claim(&options.output, image::KIND)?;
     let executable = program.compile(options.image.profile())?;
-    let image = NamedTempFile::with_prefix("burrow-")?;
-    image::write(options.image.firmware(), &executable.stripped(), &record, image.path())?;
-    output.write(&fs::read(&image)?)
+    output.write(&image::deployed(options.boot(), &executable, &record)?)
 }

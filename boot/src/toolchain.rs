@@ -34,7 +34,9 @@ impl Toolchain {
     pub fn find() -> Result<Self> {
         let found = Self::ask(&[]).or_else(|| Self::ask(&[("RUSTUP_TOOLCHAIN", VERSION)]));
         found.with_context(|| {
-            format!("Rust {VERSION} is missing: run `rustup toolchain install {VERSION} -c rust-src -c llvm-tools`")
+            format!(
+                "Rust {VERSION} is missing: run `rustup toolchain install {VERSION} -c rust-src`"
+            )
         })
     }
 
@@ -95,11 +97,10 @@ impl Toolchain {
     }
 }
 
-/// The advice names both components, so that it has to be followed only once.
 fn require(component: &str, evidence: PathBuf) -> Result<()> {
     ensure!(
         evidence.exists(),
-        "Rust's {component} component is missing: run `rustup component add --toolchain {VERSION} rust-src llvm-tools`"
+        "Rust's {component} component is missing: run `rustup component add --toolchain {VERSION} {component}`"
     );
     Ok(())
 }

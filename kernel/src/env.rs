@@ -25,6 +25,10 @@ pub(crate) fn seed() -> Option<u64> {
     entries().find_map(|entry| if let Entry::Seed(seed) = entry { Some(seed) } else { None })
 }
 
+pub(crate) fn image_id() -> Option<&'static str> {
+    entries().find_map(|entry| if let Entry::Image(id) = entry { Some(id) } else { None })
+}
+
 /// The paths of the tests that this boot is to run.
 pub(crate) fn tests() -> impl Iterator<Item = &'static str> {
     entries().filter_map(|entry| if let Entry::Test(path) = entry { Some(path) } else { None })

@@ -105,5 +105,5 @@ pub fn unused_runner(_: &[&Test]) {}
 
 #[cfg_attr(target_os = "none", lang = "start")]
 fn unused_start<T>(_: fn() -> T, _: isize, _: *const *const u8, _: u8) -> isize {
-    unreachable!("the bootloader enters at `_start`")
+    unreachable!("a program starts in `machine::boot`")
 }

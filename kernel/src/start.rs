@@ -1,16 +1,15 @@
-//! The life of a program, from the bootloader to `main`. Go: `rt0_go`, `schedinit`, `runtime.main`.
+//! The life of a program, from its boot to `main`. Go: `rt0_go`, `schedinit`, `runtime.main`.
 
+use crate::machine::boot::Handover;
 use crate::machine::console::{self, note};
-use crate::machine::entry::entry_point;
 use crate::machine::tables::{self, TrapStacks};
-use crate::machine::{self, Hooks, Pinned, acpi, apic, clock, cpu, crash, random, smp};
+use crate::machine::{self, Hooks, Pinned, acpi, apic, clock, cpu, crash, image, random, smp};
 use crate::memory::{frames, stack, stack_pool};
 use crate::sched::spawn::{self, Options};
 use crate::sched::{
     cores, dump, preempt, resize, schedule, settings, sysmon, thread, trace, unwind,
 };
-use crate::{env, init, process, runtime, signal};
-use bootloader_api::BootInfo;
+use crate::{drivers, env, init, process, runtime, signal};
 use burrow_abi::boot::Entry;
 
 /// Go's limit for a stack, which only `main` gets unasked.
@@ -35,26 +34,27 @@ macro_rules! log {
     };
 }
 
-entry_point!(boot);
-
-fn boot(info: &'static BootInfo, pin: Pinned, stack_top: usize) -> ! {
+/// [`machine::boot`] calls this on the boot core, however the machine was started.
+#[unsafe(no_mangle)]
+fn start_burrow(pin: Pinned, handover: &Handover) -> ! {
     // m0 and g0: the code that is running, and the stack that it is on.
     machine::set_hooks(HOOKS);
-    let m0 = thread::become_m0(&pin, stack_top);
+    let m0 = thread::become_m0(&pin, handover.stack_top);
 
     // The arguments.
-    env::init(boot_record(info));
-    console::init(env::has(Entry::Hosted));
+    env::init(image::boot_record());
+    console::init(env::has(Entry::Hosted), env::image_id());
     crash::hold(env::has(Entry::Held));
 
     // The number of cores.
-    let machine = acpi::read(info.rsdp_addr.into_option());
+    let machine = acpi::read(handover.rsdp);
     log!("ACPI lists {} cores, with APIC ids {:?}", machine.cores.len(), machine.cores);
 
     // Stacks and the heap.
-    let start_page = frames::init(&info.memory_regions, unwind::is_panicking);
+    let start_page = frames::init(handover, unwind::is_panicking);
     tables::load(&pin, TrapStacks::new(fixed_stack));
     unwind::init();
+    drivers::serial::use_shared_memory();
     log!("{} MiB of memory", runtime::mem_stats().total >> 20);
 
     // The clock. The other cores reset in the meantime.
@@ -112,14 +112,6 @@ fn runtime_main() {
     log!("calling main");
     preempt::restart_slice();
     process::exit(__burrow_main());
-}
-
-fn boot_record(info: &'static BootInfo) -> &'static str {
-    let Some(address) = info.ramdisk_addr.into_option() else { return "" };
-    // SAFETY: the bootloader mapped the ramdisk there, and its frames are never reused.
-    let bytes =
-        unsafe { core::slice::from_raw_parts(address as *const u8, info.ramdisk_len as usize) };
-    str::from_utf8(bytes).unwrap_or("")
 }
 
 fn fixed_stack(size: usize) -> usize {

@@ -17,9 +17,14 @@ mod session;
 pub mod torture;
 
 use std::{
+    fs,
+    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::LazyLock,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
 };
 
 pub use image::Image;
@@ -58,6 +63,23 @@ pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
         .map(|entry| entry.unwrap().path().strip_prefix(root()).unwrap().to_owned())
         .filter(|path| path.extension().is_some_and(|found| found == extension))
         .collect()
+}
+
+/// The block of shell commands in `docs/PAGE` that holds `text`.
+pub fn documented(page: &str, text: &str) -> String {
+    let page = fs::read_to_string(root().join("docs").join(page)).unwrap();
+    let mut blocks = page.split("```").filter_map(|part| part.strip_prefix("sh\n"));
+    blocks.find(|block| block.contains(text)).expect("the docs have such a block").into()
+}
+
+/// A port that was free just now. It is below the ports that the host hands out, where another
+/// test's client could take it first.
+pub fn free_port() -> u16 {
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let next = || (std::process::id() % 200 * 100 + TRIED.fetch_add(1, Relaxed)) as u16 + 10_000;
+    std::iter::repeat_with(next)
+        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
+        .unwrap()
 }
 
 /// The `burrow` command with no arguments yet, in [`root`], with empty standard input.

@@ -112,13 +112,13 @@ impl Run {
     /// The command, for a test that talks to the guest while it runs. The program is built by now,
     /// so the run's standard error holds no progress.
     pub fn command(&self) -> Command {
-        let image = tempfile::NamedTempFile::new().unwrap();
+        let given = |flag: &'static str| self.options.iter().any(|it| it == flag).then_some(flag);
         let mut build = burrow();
-        build.arg("build").arg(&self.program).arg("-o").arg(image.path());
+        build.arg("build").arg(&self.program).args(["-o", "/dev/null"]).args(given("--checked"));
+        // A disk image for BIOS is the default.
+        build.args(given("--uefi").or(given("--bios").is_none().then_some("--elf")));
         // If this fails, the run fails in the same way and says why.
-        Outcome::of(build.args(
-            self.options.iter().filter(|option| *option == "--uefi" || *option == "--checked"),
-        ));
+        Outcome::of(&mut build);
 
         let mut input = tempfile::tempfile().unwrap();
         input.write_all(&self.input).and_then(|()| input.rewind()).unwrap();

@@ -1,4 +1,4 @@
-//! `burrow-image FIRMWARE KERNEL RAMDISK IMAGE` writes a bootable disk image.
+//! `burrow-image FIRMWARE KERNEL IMAGE` writes a bootable disk image.
 
 #[cfg(feature = "bios")]
 mod clusters;
@@ -11,8 +11,8 @@ use bootloader_boot_config::LevelFilter;
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args_os().skip(1).map(PathBuf::from).collect();
-    let [firmware, kernel, ramdisk, image] = &arguments[..] else {
-        bail!("usage: burrow-image FIRMWARE KERNEL RAMDISK IMAGE");
+    let [firmware, kernel, image] = &arguments[..] else {
+        bail!("usage: burrow-image FIRMWARE KERNEL IMAGE");
     };
 
     // Logging slows the boot. Errors stay on, since they say why a boot failed.
@@ -21,7 +21,6 @@ fn main() -> Result<()> {
     config.frame_buffer_logging = false;
 
     let mut builder = DiskImageBuilder::new(kernel.clone());
-    builder.set_ramdisk(ramdisk.clone());
     builder.set_boot_config(&config);
     match firmware.to_str() {
         #[cfg(feature = "bios")]

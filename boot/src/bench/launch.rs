@@ -19,8 +19,7 @@ use super::{
 use crate::{
     cache::Entry,
     compile::{Profile, Program},
-    image,
-    qemu::{Accelerator, Clock, Firmware, Machine, Memory},
+    qemu::{Accelerator, Clock, Machine, Memory},
     record,
     sources::Tree,
 };
@@ -64,7 +63,6 @@ impl Launcher {
             plan.iter().filter(|boot| matches!(boot.runtime, Runtime::Burrow | Runtime::Icount))
         {
             Program::find(&launcher.program(boot.method))?.compile(Profile::Fast)?;
-            image::prepare(Firmware::Bios)?;
         }
         // Each block begins with its number, so that a read can be checked.
         let block = |number: u64| [&number.to_le_bytes()[..], &[0; BLOCK_BYTES - 8]].concat();

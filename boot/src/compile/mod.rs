@@ -15,8 +15,9 @@ use anyhow::{Context, Result};
 use burrow_abi::harness;
 
 use crate::{
-    cache::{Entry, Shelf},
+    cache::{Entry, Key, Shelf},
     cli::ClippyOptions,
+    image::elf,
     sources::Tree,
     status::bail_usage,
     toolchain::{self, Toolchain},
@@ -26,6 +27,7 @@ use package::Package;
 
 const PROGRAMS: Shelf = Shelf::new("program", 1024);
 const WITH_SYMBOLS: &str = "program.elf";
+const WITH_LINES: &str = "lines.elf";
 const STRIPPED: &str = "stripped.elf";
 
 /// Makes a crate's `#[burrow::test]` functions into a program.
@@ -158,8 +160,21 @@ pub struct Executable(Entry);
 
 impl Executable {
     /// The file to boot. The one with symbols would load far more slowly.
-    pub fn stripped(&self) -> PathBuf {
-        self.0.path().join(STRIPPED)
+    pub fn stripped(&self) -> Result<Vec<u8>> {
+        let file = fs::read(self.0.path().join(STRIPPED))?;
+        elf::check_version(&file).context("cannot use the program")?;
+        Ok(file)
+    }
+
+    /// The same code, with only what a backtrace needs of the debug information, compressed.
+    pub fn with_lines(&self) -> Result<Vec<u8>> {
+        let key = Key::default().with(fs::read(self.with_symbols())?).with(WITH_LINES);
+        let entry = PROGRAMS.get(&key, |entry| {
+            let mut objcopy = Toolchain::find()?.objcopy();
+            objcopy.args(["--remove-section=.debug_loc*", "--compress-debug-sections=zlib"]);
+            toolchain::run(objcopy.arg(self.with_symbols()).arg(entry.join(WITH_LINES))).map(drop)
+        })?;
+        Ok(fs::read(entry.path().join(WITH_LINES))?)
     }
 
     /// The same code, with its debug information.

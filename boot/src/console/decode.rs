@@ -1,6 +1,6 @@
 //! Splits the bytes of the serial line into the streams and messages of [`burrow_abi::wire`].
 
-use std::mem;
+use std::{io::BufRead, mem};
 
 use burrow_abi::wire;
 
@@ -46,9 +46,18 @@ impl Decoder {
     }
 
     /// Decodes the next bytes, which may begin and end anywhere.
-    pub fn feed(&mut self, bytes: &[u8]) -> Vec<Message> {
+    pub fn feed(&mut self, mut bytes: &[u8]) -> Vec<Message> {
         let mut messages = Vec::new();
-        for &byte in bytes {
+        while let Some((&byte, rest)) = bytes.split_first() {
+            // Nearly all bytes are plain text, which is copied up to the next escape in one go.
+            if let (Stream::Stdout | Stream::Stderr, State::Text) = (self.stream, self.state) {
+                bytes.read_until(wire::ESCAPE, &mut self.text).expect("it reads from memory");
+                if self.text.pop_if(|last| *last == wire::ESCAPE).is_some() {
+                    self.state = State::Tag;
+                }
+                continue;
+            }
+            bytes = rest;
             if self.stream == Stream::Firmware {
                 self.firmware_byte(byte, &mut messages);
             } else {

@@ -5,7 +5,6 @@ mod streams;
 mod terminal;
 
 use std::{
-    io,
     sync::{
         Arc,
         mpsc::{self, Sender},
@@ -14,7 +13,6 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use burrow_abi::wire;
 use tempfile::TempPath;
 
 use crate::{
@@ -38,7 +36,7 @@ pub struct Console {
     pub streams: Streams,
     /// Whether to show what the firmware writes.
     pub verbose: bool,
-    /// The boot disk, which is deleted once QEMU has it open, in case this process is killed.
+    /// The file that is booted. It is deleted once QEMU has used it, in case this process is killed.
     pub image: Option<TempPath>,
     pub backtraces: Printer,
     pub control: Arc<Control>,
@@ -116,15 +114,9 @@ impl Console {
 /// leaves the terminal alone.
 fn serve_input(streams: Streams, control: Arc<Control>) -> Sender<()> {
     let (sender, requests) = mpsc::channel();
-    thread::spawn(move || -> io::Result<()> {
-        let mut buffer = [0; wire::MAX_INPUT];
-        for () in requests {
-            match streams.read(&mut buffer) {
-                Ok(count) => control.send(&buffer[..count], wire::INPUT_DONE),
-                Err(error) => control.send(error.to_string().as_bytes(), wire::INPUT_FAILED),
-            }?;
-        }
-        Ok(())
+    thread::spawn(move || {
+        let mut buffer = Vec::new();
+        requests.iter().try_for_each(|()| control.answer(&mut buffer, |it| streams.read(it)))
     });
     sender
 }

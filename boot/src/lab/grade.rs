@@ -12,10 +12,9 @@ use super::{
     submission::{BuildErrors, Submission},
 };
 use crate::{
-    image,
     launch::{self, Finish, Launch},
     output::{self, Kind, Output},
-    qemu::{self, Clock, Firmware, Machine, Memory, Stop},
+    qemu::{self, Clock, Machine, Memory, Stop},
     record, shell,
     status::{self, Signalled, bail_usage},
 };
@@ -38,7 +37,6 @@ pub fn grade(options: &GradeOptions) -> Result<u8> {
     // From here on, no earlier results are left to be taken for these.
     let results = options.gradescope.as_deref().map(create).transpose()?;
     qemu::program()?;
-    image::prepare(Firmware::Bios)?;
 
     let built = match folder.join(SOURCE).is_dir() {
         true => Submission::build(&lab, folder)?,

@@ -80,7 +80,7 @@ impl Submission {
         // Without rustc's count of errors in the source, it is this machine that has failed.
         if !messages.contains(" previous error") {
             bail!(
-                "the compiler does not work here, so there is no grade:\n{}",
+                "the build has failed, but not for an error in the source, so there is no grade:\n{}",
                 messages.trim_end()
             );
         }
@@ -105,7 +105,7 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
 /// Fills the cache in a child process, to have the compiler's messages. Returns whether it worked.
 fn compile(root: &Path) -> Result<(bool, String)> {
     let mut burrow = Command::new(env::current_exe()?);
-    burrow.arg("build").arg(root.join(TESTS)).arg("--checked").arg("-o").arg(root.join("image"));
+    burrow.arg("build").arg(root.join(TESTS)).args(["--checked", "--elf", "-o", "/dev/null"]);
     burrow.env("CARGO_TERM_QUIET", "true").stdin(Stdio::null());
     signals::tie_to_parent(&mut burrow, SIGTERM);
     let output = burrow.output().context("cannot start a build")?;

@@ -10,11 +10,11 @@ use std::{
 };
 
 use anyhow::Result;
-use burrow_abi::wire;
+use burrow_abi::{shared_console::INPUT_BYTES, wire};
 use rustix::process::Pid;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::{Guest, Network, monitor::Monitor, sockets::Sockets};
+use super::{ConsoleMemory, Guest, Network, monitor::Monitor, sockets::Sockets};
 
 /// How long a kernel may take to begin its dump, and then over each line of it.
 const DUMP_PATIENCE: Duration = Duration::from_secs(5);
@@ -24,6 +24,7 @@ pub struct Control {
     monitor: Monitor,
     /// The serial line into the guest.
     input: Mutex<ChildStdin>,
+    pub(super) shared: Option<ConsoleMemory>,
     has_network: bool,
     state: Mutex<State>,
 }
@@ -47,11 +48,17 @@ pub(super) enum Dump {
 
 impl Control {
     /// Takes charge of `guest`.
-    pub fn new(guest: &mut Guest, monitor: Monitor, network: &Network) -> Arc<Self> {
+    pub fn new(
+        guest: &mut Guest,
+        monitor: Monitor,
+        shared: Option<ConsoleMemory>,
+        network: &Network,
+    ) -> Arc<Self> {
         let control = Arc::new(Self {
             qemu: Pid::from_child(&guest.child),
             monitor,
             input: Mutex::new(guest.child.stdin.take().expect("it is piped")),
+            shared,
             has_network: network.is_open(),
             state: Mutex::default(),
         });
@@ -79,10 +86,28 @@ impl Control {
     }
 
     /// Sends `bytes` and then `tag`, with nothing in between.
-    pub fn send(&self, bytes: &[u8], tag: u8) -> io::Result<()> {
+    pub(super) fn send(&self, bytes: &[u8], tag: u8) -> io::Result<()> {
         let parts: Vec<_> = bytes.split(|&byte| byte == wire::ESCAPE).collect();
         let message = [&parts.join(&[wire::ESCAPE; 2][..]), &[wire::ESCAPE, tag][..]].concat();
         self.input.lock().expect("no holder panics").write_all(&message)
+    }
+
+    /// Answers a request for input with one `read` into `buffer`.
+    pub fn answer(
+        &self,
+        buffer: &mut Vec<u8>,
+        read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+    ) -> io::Result<()> {
+        let shared = self.shared.as_ref().filter(|shared| shared.written() > 0);
+        buffer.resize(if shared.is_some() { INPUT_BYTES } else { wire::MAX_INPUT }, 0);
+        match (read(buffer), shared) {
+            (Ok(count), Some(shared)) => {
+                shared.put_input(&buffer[..count]);
+                self.send(&[], wire::INPUT_SHARED)
+            }
+            (Ok(count), None) => self.send(&buffer[..count], wire::INPUT_DONE),
+            (Err(error), _) => self.send(error.to_string().as_bytes(), wire::INPUT_FAILED),
+        }
     }
 
     pub fn note_pulse(&self) {

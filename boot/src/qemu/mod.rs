@@ -1,11 +1,14 @@
 //! The virtual machine, and the QEMU command line that describes it.
 
+mod boot;
+mod console_memory;
 mod control;
-mod firmware;
 mod memory;
 mod monitor;
 mod network;
+mod output;
 mod process;
+mod shared_memory;
 mod sockets;
 
 use std::{
@@ -24,18 +27,19 @@ use anyhow::{Context, Result};
 use burrow_abi::wire::EXIT_PORT;
 use clap::ValueEnum;
 
+pub use boot::{Boot, Firmware};
+pub use console_memory::ConsoleMemory;
 pub use control::Control;
-pub use firmware::Firmware;
 pub use memory::Memory;
 pub use monitor::attach_monitor;
 pub use network::Network;
-pub use process::{Ending, Guest, Output, Stop};
+pub use output::Output;
+pub use process::{Ending, Guest, Stop};
+pub use shared_memory::SharedMemory;
 
-use crate::{signals, status::bail_usage};
+use crate::signals;
 
 const QEMU: &str = "qemu-system-x86_64";
-/// On the `q35` board.
-const SATA_PORTS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Accelerator {
@@ -90,7 +94,7 @@ pub struct Machine {
     pub cpus: usize,
     pub memory: Memory,
     pub clock: Clock,
-    pub firmware: Firmware,
+    pub boot: Boot,
     /// The guest knows each by a serial number that holds its place here.
     pub disks: Vec<PathBuf>,
     pub network: Network,
@@ -99,18 +103,10 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// One that boots by BIOS, and has no devices but the console and the exit port.
+    /// One that boots directly, and has no devices but the console and the exit port.
     pub fn new(cpus: usize, memory: Memory, clock: Clock) -> Self {
         let (disks, network, extra) = Default::default();
-        Self { cpus, memory, clock, firmware: Firmware::Bios, disks, network, extra }
-    }
-
-    pub fn check_memory(&self, kernel_bytes: u64) -> Result<()> {
-        let least = self.firmware.least_memory(kernel_bytes);
-        if self.memory < least {
-            bail_usage!("--memory {} is too little: booting alone takes {least}", self.memory);
-        }
-        Ok(())
+        Self { cpus, memory, clock, boot: Boot::Direct, disks, network, extra }
     }
 
     pub fn command(&self) -> Result<Command> {
@@ -130,8 +126,7 @@ impl Machine {
         default("-cpu", self.clock.processor());
         default("-display", "none");
         match self.clock {
-            Clock::Real(Accelerator::Kvm) => default("-accel", "kvm"),
-            Clock::Real(Accelerator::Tcg) => default("-accel", "tcg,thread=multi"),
+            Clock::Real(accelerator) => default("-accel", accelerator.name()),
             Clock::Virtual => {
                 default("-accel", "tcg,thread=single");
                 default("-icount", "shift=0,sleep=off");
@@ -139,16 +134,9 @@ impl Machine {
             }
         }
 
-        if matches!(self.clock, Clock::Virtual) && self.extra.is_empty() {
-            // The BIOS polls each empty SATA port for 10 ms, which on virtual time is a third of the
-            // boot. An empty drive answers at once. The last port is left for the boot disk.
-            for port in 0..SATA_PORTS - 1 {
-                qemu.args(["-device", &format!("ide-cd,bus=ide.{port}")]);
-            }
-        }
         qemu.args(["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]);
         qemu.arg("-device").arg(format!("isa-debug-exit,iobase={EXIT_PORT:#x},iosize=4"));
-        qemu.args(self.firmware.qemu_args()?).args(&self.extra);
+        qemu.args(&self.extra);
         for (index, file) in self.disks.iter().enumerate() {
             attach_disk(&mut qemu, index, file)?;
         }
@@ -162,17 +150,6 @@ pub fn program() -> Result<PathBuf> {
     which::which(QEMU).ok().with_context(|| {
         format!("{QEMU} is not on the PATH: install QEMU (Debian and Ubuntu: apt-get install qemu-system-x86)")
     })
-}
-
-/// Makes the machine boot from `image`.
-pub fn attach_boot_disk(qemu: &mut Command, firmware: Firmware, image: &Path) -> Result<()> {
-    if firmware == Firmware::Bios {
-        // The bootloader hangs without a display, and clears the largest screen that it can get.
-        qemu.args(["-device", "VGA,vgamem_mb=1"]);
-    }
-    qemu.arg("-drive").arg(drive("if=none,id=boot", image)?);
-    qemu.args(["-device", "ide-hd,drive=boot,bootindex=0"]);
-    Ok(())
 }
 
 fn attach_disk(qemu: &mut Command, index: usize, file: &Path) -> Result<()> {

@@ -1,11 +1,11 @@
 //! Runs QEMU and makes sure that it ends.
 
 use std::{
-    io::{self, Read},
-    process::{Child, ChildStdout, Command, ExitStatus, Stdio},
+    io::{self, BufRead, BufReader, Write},
+    process::{Child, ChildStderr, Command, ExitStatus, Stdio},
     sync::{
         Arc,
-        mpsc::{self, Receiver, RecvTimeoutError},
+        mpsc::{self, RecvTimeoutError},
     },
     thread::{self, JoinHandle},
     time::Duration,
@@ -14,21 +14,17 @@ use std::{
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::{SIGKILL, SIGQUIT};
 
-use super::control::{Control, Dump};
+use super::{
+    control::{Control, Dump},
+    output::{Output, read_ahead},
+};
 use crate::{
     signals::{self, Deferral, WATCH_INTERVAL},
     status::Signalled,
 };
 
-/// QEMU writes a byte at a time. Waking up for each one would take a core from the guest.
-const READ_INTERVAL: Duration = Duration::from_millis(1);
-/// How many reads may wait for a slow consumer before the guest has to wait too.
-const BACKLOG: usize = 16 * 1024;
 /// Signals this close together are one. `timeout` sends its own to a command and then to its group.
 const ECHO: Duration = Duration::from_millis(10);
-
-/// What the guest writes, in pieces of any size.
-pub type Output = Receiver<Vec<u8>>;
 
 /// Why a guest is no longer running.
 pub enum Ending<T> {
@@ -54,7 +50,7 @@ pub struct Guest {
     pub(super) control: Option<Arc<Control>>,
     stop: Option<Stop>,
     signals: Deferral,
-    complaints: Option<JoinHandle<io::Result<u64>>>,
+    complaints: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Guest {
@@ -65,8 +61,8 @@ impl Guest {
         let mut child = qemu.spawn().context("cannot start QEMU")?;
         let signals = Deferral::begin();
         // QEMU cannot share our standard error, because it makes its files non-blocking.
-        let mut stderr = child.stderr.take().expect("it is piped");
-        let complaints = Some(thread::spawn(move || io::copy(&mut stderr, &mut io::stderr())));
+        let stderr = child.stderr.take().expect("it is piped");
+        let complaints = Some(thread::spawn(move || relay_complaints(stderr)));
         Ok(Self { child, control: None, stop: None, signals, complaints })
     }
 
@@ -99,7 +95,8 @@ impl Guest {
         reason_to_stop: impl Fn() -> Option<Stop>,
         job: impl FnOnce(Output) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let output = read_ahead(self.child.stdout.take().expect("it is piped"));
+        let output =
+            read_ahead(self.child.stdout.take().expect("it is piped"), self.control.clone());
         let (done, result) = mpsc::channel();
         thread::spawn(move || done.send(job(output)));
         let mut has_passed_one_on = false;
@@ -172,17 +169,14 @@ impl Drop for Guest {
     }
 }
 
-/// Keeps the pipe empty, so that how fast the output is consumed does not steer a seeded run.
-fn read_ahead(mut pipe: ChildStdout) -> Output {
-    let (sender, receiver) = mpsc::sync_channel(BACKLOG);
-    thread::spawn(move || {
-        let mut buffer = vec![0; 64 * 1024];
-        while let Ok(count @ 1..) = pipe.read(&mut buffer) {
-            if sender.send(buffer[..count].to_vec()).is_err() {
-                break;
-            }
-            thread::sleep(READ_INTERVAL);
+/// Passes on what QEMU says, but for a warning that KVM gives whenever a guest has more cores than
+/// the host. Burrow runs well so, and its default of 4 would bring it to every small laptop.
+fn relay_complaints(stderr: ChildStderr) -> io::Result<()> {
+    for line in BufReader::new(stderr).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        if !line.contains("exceeds the recommended cpus supported by KVM") {
+            writeln!(io::stderr(), "{line}")?;
         }
-    });
-    receiver
+    }
+    Ok(())
 }

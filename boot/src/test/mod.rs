@@ -8,7 +8,6 @@ mod progress;
 mod report;
 
 use std::{
-    fs,
     num::NonZero,
     path::Path,
     sync::{Arc, Mutex, mpsc},
@@ -28,7 +27,7 @@ use crate::{
     explore::{self, Replay},
     image,
     launch::{self, Finish, Launch},
-    qemu::{Firmware, Machine},
+    qemu::Machine,
     record,
     status::{self, bail_usage},
     trace::{Capture, Destination},
@@ -52,14 +51,14 @@ pub fn run(options: &Options) -> Result<u8> {
     program.is_optimised = options.release && !options.guest.gdb;
     // Whatever can be refused is refused before the build.
     record::hosted(&program.name, &image, None)?;
-    let machine = (!options.list).then(|| options.guest.machine(Firmware::Bios)).transpose()?;
+    let machine = (!options.list).then(|| options.guest.machine()).transpose()?;
     let trace = options.guest.trace()?;
     let kept_trace = Mutex::default();
 
     let mut failed = 0;
     for suite in program.compile_tests(image.profile())? {
         eprintln!("     Running {}", suite.source.display());
-        let file = fs::read(suite.executable.stripped())?;
+        let file = suite.executable.stripped()?;
         let mut tests = tests_in(&file)?;
         let total = tests.len();
         tests.retain(|test| options.selects(name(test), test));
@@ -75,8 +74,8 @@ pub fn run(options: &Options) -> Result<u8> {
         };
         let to_run: Vec<_> = (0..rows.len()).filter(|&row| rows[row].verdict.is_none()).collect();
         if !to_run.is_empty() {
-            machine.check_memory(file.len() as u64)?;
-            image::prepare(machine.firmware)?;
+            machine.check_memory(image::elf::end(&file)?)?;
+            image::prepare(machine.boot)?;
         }
         let runner = Runner {
             options,

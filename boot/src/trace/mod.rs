@@ -5,15 +5,15 @@ mod go;
 mod page;
 mod recording;
 
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::os::fd::AsRawFd;
+use std::io::Read;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use burrow_abi::trace::BUFFER_BYTES;
 
 use crate::output::Output;
+use crate::qemu::SharedMemory;
 use crate::status::bail_usage;
 use recording::Recording;
 
@@ -37,33 +37,29 @@ impl Destination {
     }
 }
 
-/// The trace of one run. The buffer is a file that QEMU maps, so it outlives any end of the guest.
+/// The trace of one run.
 pub struct Capture<'a> {
     destination: &'a Destination,
-    buffer: File,
+    buffer: SharedMemory,
 }
 
 impl<'a> Capture<'a> {
     /// Prepares a trace, if one is wanted.
     pub fn new(destination: Option<&'a Destination>) -> Result<Option<Self>> {
         let Some(destination) = destination else { return Ok(None) };
-        let buffer = tempfile::tempfile()
-            .and_then(|file| file.set_len(BUFFER_BYTES as u64).map(|()| file))
-            .context("cannot create the trace buffer")?;
+        let buffer = SharedMemory::new(BUFFER_BYTES).context("cannot create the trace buffer")?;
         Ok(Some(Self { destination, buffer }))
     }
 
-    /// The options that give the guest the buffer, as BAR 2 of PCI device 1af4:1110.
-    pub fn qemu_args(&self) -> Vec<OsString> {
-        let path = self.buffer_path();
-        let memory =
-            format!("memory-backend-file,id=trace,share=on,size={BUFFER_BYTES},mem-path={path}");
-        ["-object", &memory, "-device", "ivshmem-plain,memdev=trace"].map(OsString::from).into()
+    /// Gives the guest the buffer.
+    pub fn attach(&self, qemu: &mut Command) {
+        self.buffer.attach(qemu, "trace");
     }
 
     /// Writes the output. Call it once QEMU has gone, however the run ended.
-    pub fn finish(self) -> Result<()> {
-        let buffer = fs::read(self.buffer_path()).context("cannot read the trace buffer")?;
+    pub fn finish(mut self) -> Result<()> {
+        let mut buffer = Vec::new();
+        self.buffer.file.read_to_end(&mut buffer).context("cannot read the trace buffer")?;
         let recording = Recording::new(&buffer);
         let output = self.destination.output.name.display();
         ensure!(
@@ -76,10 +72,5 @@ impl<'a> Capture<'a> {
             eprintln!("burrow: {why}");
         }
         Ok(())
-    }
-
-    /// The file has no name of its own, so nothing is left behind even if we are killed.
-    fn buffer_path(&self) -> String {
-        format!("/proc/{}/fd/{}", std::process::id(), self.buffer.as_raw_fd())
     }
 }

@@ -1,4 +1,4 @@
-//! The boot record: the kernel's command line, which travels as the image's ramdisk.
+//! The boot record: the kernel's command line, which travels in its [image](crate::image).
 //!
 //! It is UTF-8 text. Each entry is one letter for its kind, a value, and a NUL.
 
@@ -28,6 +28,8 @@ pub enum Entry<'a> {
     /// reset as a clean end of stream. The `burrow` command makes up for both. So the kernel halts
     /// once it has reported its status, and leaves it to the command to end QEMU.
     Held,
+    /// What tells this image's code from any other's, so that a report can say whose it is.
+    Image(&'a str),
     /// Print the boot log.
     Verbose,
     /// This machine's address and the length of its network's prefix. DHCP is then not used.
@@ -47,6 +49,7 @@ impl fmt::Display for Entry<'_> {
             Self::Test(path) => write!(f, "t{path}\0"),
             Self::Hosted => f.write_str("h\0"),
             Self::Held => f.write_str("H\0"),
+            Self::Image(id) => write!(f, "I{id}\0"),
             Self::Verbose => f.write_str("v\0"),
             Self::Address(address, prefix) => write!(f, "i{address}/{prefix}\0"),
             Self::Router(address) => write!(f, "r{address}\0"),
@@ -65,6 +68,7 @@ pub fn entries(record: &str) -> impl Iterator<Item = Entry<'_>> {
             ("t", path) => Entry::Test(path),
             ("h", _) => Entry::Hosted,
             ("H", _) => Entry::Held,
+            ("I", id) => Entry::Image(id),
             ("v", _) => Entry::Verbose,
             ("i", text) => {
                 let (address, prefix) = text.split_once('/')?;

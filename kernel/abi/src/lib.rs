@@ -6,6 +6,8 @@
 
 pub mod boot;
 pub mod harness;
+pub mod image;
+pub mod shared_console;
 pub mod trace;
 pub mod wire;
 

@@ -25,7 +25,9 @@ pub const WANT_INPUT: u8 = b'i';
 pub const INPUT_DONE: u8 = b'd';
 /// From the host, in place of [`INPUT_DONE`]: reading failed, and the bytes of this answer say why.
 pub const INPUT_FAILED: u8 = b'f';
-/// The most bytes, before escaping, in one answer to [`WANT_INPUT`].
+/// From the host, in place of [`INPUT_DONE`]: the answer is in [shared memory](crate::shared_console).
+pub const INPUT_SHARED: u8 = b'm';
+/// The most bytes, before escaping, in one answer on the serial line.
 pub const MAX_INPUT: usize = 4096;
 /// The program takes signals. The host passes on the first, and no longer stops the guest for it.
 pub const WANT_SIGNALS: u8 = b's';
@@ -36,6 +38,9 @@ pub const TERMINATE: u8 = b'T';
 /// The guest is about to reset a TCP connection that it has given up on. Its own port and then the
 /// peer's follow, as two big-endian bytes each, unescaped. See [`Held`](crate::boot::Entry::Held).
 pub const ABANDON: u8 = b'a';
+
+/// In plain text, a report's last line: the image's [id](crate::boot::Entry::Image) follows this.
+pub const SIGNATURE: &str = "for functions and lines, run `burrow symbolize` on image ";
 
 /// The port of QEMU's `isa-debug-exit` device. Writing `v` makes QEMU exit with `2 * v + 1`.
 pub const EXIT_PORT: u16 = 0xf4;

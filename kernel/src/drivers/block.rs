@@ -2,8 +2,7 @@
 #![deny(unsafe_code)]
 
 use super::dma::Buffer;
-use super::virtio::{self, Setup};
-use super::virtqueue::{Queue, Request};
+use super::virtio::{self, Queue, Request, Setup};
 use crate::machine::{Pinned, SpinLock};
 use crate::sched::handoff::Blocked;
 use crate::support::io_error::{Error, ErrorKind, Result};
@@ -11,7 +10,6 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ops::{Deref, DerefMut, Range};
 use virtio_drivers::transport::DeviceType;
-use virtio_drivers::transport::pci::bus::DeviceFunction;
 
 pub const SECTOR_SIZE: usize = 512;
 /// The most requests that callers may have in flight on one device.
@@ -74,18 +72,18 @@ pub struct BlockDevice {
 
 /// Starts every block device. There must be only one call.
 pub fn start_all() -> Vec<Result<BlockDevice>> {
-    virtio::find(DeviceType::Block).into_iter().map(BlockDevice::start).collect()
+    virtio::find(DeviceType::Block).into_iter().map(|device| BlockDevice::start(device?)).collect()
 }
 
 impl BlockDevice {
-    fn start(function: DeviceFunction) -> Result<Self> {
+    fn start(device: virtio::Device) -> Result<Self> {
         let requests = Arc::new(spin::Once::new());
         let interrupt = super::interrupt({
             let requests = requests.clone();
             move |pin| requests.get().into_iter().for_each(|requests| wake_callers(pin, requests))
         })?;
-        let mut setup = Setup::begin(function, READ_ONLY | HAS_WRITE_CACHE, interrupt)?;
-        let (features, sectors) = (setup.features, u64::from_le_bytes(setup.configuration()?));
+        let mut setup = Setup::begin(device, READ_ONLY | HAS_WRITE_CACHE, interrupt)?;
+        let (features, sectors) = (setup.features, setup.first_u64()?);
         let queue = setup.queue(0)?;
         requests.call_once(|| SpinLock::new(queue));
         setup.start();

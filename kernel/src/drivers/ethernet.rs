@@ -2,8 +2,7 @@
 #![deny(unsafe_code)]
 
 use super::dma::Buffer;
-use super::virtio::{self, Setup};
-use super::virtqueue::{Doorbell, Queue, Request};
+use super::virtio::{self, Doorbell, Queue, Request, Setup};
 use crate::machine::cpu::Interrupt;
 use crate::support::io_error::Result;
 use alloc::vec::Vec;
@@ -14,12 +13,11 @@ use virtio_drivers::transport::DeviceType;
 pub const MAX_FRAME: usize = 1514;
 
 const HAS_ADDRESS: u64 = 1 << 5;
-/// It comes before each frame. All zeros asks for no offloading.
-const HEADER_SIZE: usize = 12;
 const QUEUE_SIZE: usize = 256;
 
 pub struct Card {
-    pub address: [u8; 6],
+    /// `None` if the card leaves the choice to us.
+    pub address: Option<[u8; 6]>,
     pub receiver: Receiver,
     pub transmitter: Transmitter,
 }
@@ -27,13 +25,17 @@ pub struct Card {
 /// Starts the first network device, if there is one. It raises `interrupt` when frames arrive. There
 /// must be only one call.
 pub fn start(interrupt: Interrupt) -> Result<Option<Card>> {
-    let Some(&function) = virtio::find(DeviceType::Network).first() else { return Ok(None) };
-    let mut setup = Setup::begin(function, HAS_ADDRESS, interrupt)?;
-    let address = setup.configuration()?;
+    let Some(device) = virtio::find(DeviceType::Network).into_iter().next() else {
+        return Ok(None);
+    };
+    let mut setup = Setup::begin(device?, HAS_ADDRESS, interrupt)?;
+    let address = (setup.features & HAS_ADDRESS != 0).then(|| setup.first_bytes()).transpose()?;
+    // A header comes before each frame. All zeros asks for no offloading.
+    let header_size = if setup.is_legacy() { 10 } else { 12 };
     let (mut incoming, mut outgoing) = (setup.queue(0)?, setup.queue(1)?);
     let mut spare = Vec::with_capacity(QUEUE_SIZE);
     for _ in 0..QUEUE_SIZE {
-        let size = HEADER_SIZE + MAX_FRAME;
+        let size = header_size + MAX_FRAME;
         incoming.submit(Request {
             buffer: Buffer::new(size)?,
             readable: 0,
@@ -46,33 +48,37 @@ pub fn start(interrupt: Interrupt) -> Result<Option<Card>> {
     outgoing.set_interrupting(false);
     setup.start();
     incoming.doorbell().inspect(|doorbell| doorbell.ring());
-    let transmitter = Transmitter { queue: outgoing, spare, has_news: false };
-    Ok(Some(Card { address, receiver: Receiver(incoming), transmitter }))
+    let transmitter = Transmitter { queue: outgoing, header_size, spare, has_news: false };
+    Ok(Some(Card { address, receiver: Receiver { queue: incoming, header_size }, transmitter }))
 }
 
-pub struct Receiver(Queue<(), QUEUE_SIZE>);
+pub struct Receiver {
+    queue: Queue<(), QUEUE_SIZE>,
+    header_size: usize,
+}
 
 impl Receiver {
     /// Passes up to `limit` frames to `deliver`. Returns false if more are left, in which case
     /// there is no interrupt until the next call.
     pub fn drain(&mut self, limit: usize, mut deliver: impl FnMut(&[u8])) -> bool {
-        self.0.set_interrupting(false);
+        self.queue.set_interrupting(false);
         let is_drained = (0..limit).any(|_| {
-            let Some((request, length)) = self.0.take_finished() else {
-                self.0.set_interrupting(true);
-                return !self.0.has_finished();
+            let Some((request, length)) = self.queue.take_finished() else {
+                self.queue.set_interrupting(true);
+                return !self.queue.has_finished();
             };
-            request.buffer.get(HEADER_SIZE..length).inspect(|frame| deliver(frame));
-            self.0.submit(request);
+            request.buffer.get(self.header_size..length).inspect(|frame| deliver(frame));
+            self.queue.submit(request);
             false
         });
-        self.0.doorbell().inspect(|doorbell| doorbell.ring());
+        self.queue.doorbell().inspect(|doorbell| doorbell.ring());
         is_drained
     }
 }
 
 pub struct Transmitter {
     queue: Queue<(), QUEUE_SIZE>,
+    header_size: usize,
     spare: Vec<Buffer>,
     /// Frames have been queued since the device was last told.
     has_news: bool,
@@ -95,8 +101,8 @@ impl Transmitter {
     pub fn send<R>(&mut self, length: usize, fill: impl FnOnce(&mut [u8]) -> R) -> R {
         self.room();
         let Some(mut buffer) = self.spare.pop() else { return fill(&mut alloc::vec![0; length]) };
-        let readable = HEADER_SIZE + length;
-        let result = fill(&mut buffer[HEADER_SIZE..readable]);
+        let readable = self.header_size + length;
+        let result = fill(&mut buffer[self.header_size..readable]);
         self.queue.submit(Request { buffer, readable, writable: 0, note: () });
         self.has_news = true;
         result

@@ -9,7 +9,6 @@ pub mod dma;
 pub mod ethernet;
 pub mod serial;
 mod virtio;
-mod virtqueue;
 
 use crate::machine::Pinned;
 use crate::machine::cpu::Interrupt;

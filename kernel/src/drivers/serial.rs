@@ -1,14 +1,16 @@
 //! What comes in on the serial console: input, of which each read is a blocking call, and signals
 //! from the `burrow` command.
-#![deny(unsafe_code)]
 
 use crate::machine::console::CONSOLE;
-use crate::machine::{Pinned, SpinLock};
+use crate::machine::paging::Access;
+use crate::machine::{Pinned, SpinLock, pci, shared_console};
+use crate::memory;
 use crate::sched::handoff::Blocked;
 use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
+use burrow_abi::shared_console::BYTES;
 use burrow_abi::wire;
 use core::mem;
 
@@ -33,8 +35,8 @@ enum Protocol {
 struct Receiver {
     protocol: Protocol,
     bytes: Vec<u8>,
-    /// The bytes are no input, but the reason why there is none.
-    has_failed: bool,
+    /// The tag that ended the command's last answer.
+    ending: u8,
     reader: Option<Blocked>,
     /// It gets the signal's tag.
     on_signal: fn(u8),
@@ -43,7 +45,7 @@ struct Receiver {
 static RECEIVER: SpinLock<Receiver> = SpinLock::new(Receiver {
     protocol: Protocol::Unstarted,
     bytes: Vec::new(),
-    has_failed: false,
+    ending: wire::INPUT_DONE,
     reader: None,
     on_signal: drop,
 });
@@ -52,6 +54,20 @@ static RECEIVER: SpinLock<Receiver> = SpinLock::new(Receiver {
 enum Arrival {
     Input,
     Signal(u8),
+}
+
+static SHARED_INPUT: spin::Once<shared_console::Input> = spin::Once::new();
+
+/// Moves the console to the memory that the `burrow` command offers, if it does. Call it once.
+pub fn use_shared_memory() {
+    let is_hosted = CONSOLE.lock().is_hosted();
+    if let Some(physical) = is_hosted.then(|| pci::shared_memory(BYTES)).flatten() {
+        // SAFETY: the device is plain memory, which only the console uses.
+        let (output, input) =
+            unsafe { shared_console::split(memory::map_device(physical, BYTES, Access::Data)) };
+        CONSOLE.lock().use_ring(output);
+        SHARED_INPUT.call_once(|| input);
+    }
 }
 
 /// Waits for some input. Nothing means the end of it. Only one goroutine at a time may call this.
@@ -68,12 +84,17 @@ pub fn read() -> Result<Vec<u8>> {
         });
     }
     let mut receiver = RECEIVER.lock();
-    let bytes = mem::take(&mut receiver.bytes);
-    if mem::take(&mut receiver.has_failed) {
-        let cause = String::from_utf8_lossy(&bytes);
-        return Err(Error::other(format!("cannot read standard input: {cause}")));
+    let (bytes, ending) = (mem::take(&mut receiver.bytes), receiver.ending);
+    drop(receiver);
+    match ending {
+        wire::INPUT_FAILED => {
+            let cause = String::from_utf8_lossy(&bytes);
+            Err(Error::other(format!("cannot read standard input: {cause}")))
+        }
+        // SAFETY: the tag says that the answer is there, and no other reader can ask for the next.
+        wire::INPUT_SHARED => Ok(unsafe { SHARED_INPUT.wait().answer() }),
+        _ => Ok(bytes),
     }
-    Ok(bytes)
 }
 
 /// Asks the `burrow` command, if it is there, for its signals. `handler` runs in sysmon.
@@ -129,8 +150,8 @@ impl Receiver {
         match &mut self.protocol {
             Protocol::Hosted { after_escape } => match (mem::take(after_escape), byte) {
                 (false, wire::ESCAPE) => *after_escape = true,
-                (true, wire::INPUT_DONE | wire::INPUT_FAILED) => {
-                    self.has_failed = byte == wire::INPUT_FAILED;
+                (true, wire::INPUT_DONE | wire::INPUT_FAILED | wire::INPUT_SHARED) => {
+                    self.ending = byte;
                     return Some(Arrival::Input);
                 }
                 (true, wire::INTERRUPT | wire::TERMINATE) => return Some(Arrival::Signal(byte)),

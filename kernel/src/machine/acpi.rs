@@ -13,12 +13,21 @@ pub struct Machine {
     /// The APIC ids of the enabled cores, which need not be consecutive.
     pub cores: SmallVec<[u8; MAX_CORES]>,
     rsdp: usize,
-    pub(super) timer_port: u16,
+    /// Where the ACPI timer is, if the machine has one.
+    pub(super) timer_port: Option<u16>,
     pub(super) power: Power,
 }
 
 /// Where the registers of power management are.
-pub(super) struct Power {
+pub(super) enum Power {
+    Fixed(FixedHardware),
+    /// A "hardware-reduced" machine, such as `microvm`, has only this register in memory.
+    Reduced {
+        sleep_control: usize,
+    },
+}
+
+pub(super) struct FixedHardware {
     pub control_port: u16,
     pub status_port: u16,
     pub enable_port: u16,
@@ -37,8 +46,7 @@ pub(super) fn machine() -> Option<&'static Machine> {
 }
 
 /// Reads the tables. Needs no heap.
-pub fn read(rsdp: Option<u64>) -> &'static Machine {
-    let rsdp = rsdp.map(|rsdp| rsdp as usize);
+pub fn read(rsdp: Option<usize>) -> &'static Machine {
     let Some((rsdp, tables)) = rsdp.zip(rsdp.and_then(tables)) else {
         fatal!("the firmware provides no ACPI tables")
     };
@@ -46,11 +54,7 @@ pub fn read(rsdp: Option<u64>) -> &'static Machine {
     else {
         fatal!("the ACPI tables lack the MADT or the FADT")
     };
-    let (Ok(Some(timer)), Ok(control), Ok(events)) =
-        (fadt.pm_timer_block(), fadt.pm1a_control_block(), fadt.pm1a_event_block())
-    else {
-        fatal!("the machine has no ACPI timer to calibrate the clock against")
-    };
+    let Some(power) = power(&fadt) else { fatal!("the FADT has no registers for switching off") };
 
     const ENABLED: u32 = 1;
     let enabled = || {
@@ -66,32 +70,67 @@ pub fn read(rsdp: Option<u64>) -> &'static Machine {
     MACHINE.call_once(|| Machine {
         cores: enabled().collect(),
         rsdp,
-        timer_port: timer.address as u16,
-        power: Power {
-            control_port: control.address as u16,
-            status_port: events.address as u16,
-            enable_port: events.address as u16 + u16::from(fadt.pm1_event_length / 2),
-            irq: fadt.sci_interrupt as u8,
-            firmware_port: fadt.smi_cmd_port as u16,
-            take_over: fadt.acpi_enable,
-        },
+        timer_port: fadt.pm_timer_block().ok().flatten().map(|timer| timer.address as u16),
+        power,
     })
 }
 
+fn power(fadt: &Fadt) -> Option<Power> {
+    if { fadt.flags }.system_is_hw_reduced_acpi() {
+        return Some(Power::Reduced {
+            sleep_control: fadt.sleep_control_register().ok()??.address as usize,
+        });
+    }
+    let events = fadt.pm1a_event_block().ok()?.address as u16;
+    Some(Power::Fixed(FixedHardware {
+        control_port: fadt.pm1a_control_block().ok()?.address as u16,
+        status_port: events,
+        enable_port: events + u16::from(fadt.pm1_event_length / 2),
+        irq: fadt.sci_interrupt as u8,
+        firmware_port: fadt.smi_cmd_port as u16,
+        take_over: fadt.acpi_enable,
+    }))
+}
+
 fn tables(rsdp: usize) -> Option<AcpiTables<DirectMap>> {
-    // SAFETY: the bootloader found the root pointer at this address. The tables are not in usable
+    // SAFETY: the firmware has put the root pointer at this address. The tables are not in usable
     // RAM, so they are never overwritten.
     unsafe { AcpiTables::from_rsdp(DirectMap, rsdp) }.ok()
 }
 
-/// The physical address of the I/O APIC that an ISA interrupt is wired to, and its input there.
-pub(super) fn isa_wiring(irq: u8) -> Option<(usize, u32)> {
+/// The table that describes the devices.
+pub(super) fn dsdt() -> Option<&'static [u8]> {
+    let table = tables(machine()?.rsdp)?.dsdt().ok()?;
+    // SAFETY: as for all the tables.
+    Some(unsafe {
+        core::slice::from_raw_parts(paging::direct(table.phys_address), table.length as usize)
+    })
+}
+
+/// An interrupt wire.
+#[derive(Clone, Copy)]
+pub enum Wire {
+    /// By its number on the first PCs, which the firmware may have moved.
+    Isa(u8),
+    /// By its number among the inputs of all I/O APICs.
+    Global(u32),
+}
+
+/// The physical address of the I/O APIC that `wire` leads to, and its input there.
+pub(super) fn wiring(wire: Wire) -> Option<(usize, u32)> {
     let madt = tables(machine()?.rsdp)?.find_table::<Madt>()?;
-    let moved = madt.get().entries().find_map(|entry| match entry {
-        MadtEntry::InterruptSourceOverride(to) if to.irq == irq => Some(to.global_system_interrupt),
-        _ => None,
-    });
-    let number = moved.unwrap_or(irq.into());
+    let moved = |irq| {
+        madt.get().entries().find_map(|entry| match entry {
+            MadtEntry::InterruptSourceOverride(to) if to.irq == irq => {
+                Some(to.global_system_interrupt)
+            }
+            _ => None,
+        })
+    };
+    let number = match wire {
+        Wire::Isa(irq) => moved(irq).unwrap_or(irq.into()),
+        Wire::Global(number) => number,
+    };
     let candidates = madt.get().entries().filter_map(|entry| match entry {
         MadtEntry::IoApic(chip) => Some((
             chip.io_apic_address as usize,

@@ -1,9 +1,10 @@
-//! The monotonic clock: the time-stamp counter, calibrated against the ACPI timer.
+//! The monotonic clock: the time-stamp counter, calibrated against a timer of known rate.
 
+use super::cpu::Padded;
+use super::reference_timer::{self, Reference};
 use super::{Pinned, acpi, apic};
 use core::hint::{black_box, spin_loop};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use x86_64::instructions::port::Port;
 
 /// A time since boot, or a span of time, in nanoseconds.
 pub type Nanos = u64;
@@ -38,19 +39,19 @@ pub(super) fn cycles() -> u64 {
     unsafe { core::arch::x86_64::_rdtsc() }
 }
 
-/// The same on every core. Go: `nanotime`.
+/// The same on every core, as nearly as the host keeps their counters together. Go: `nanotime`.
 #[inline(always)]
 pub fn now() -> Nanos {
     NANOS_PER_CYCLE.times(cycles().saturating_sub(CYCLES_AT_BOOT.load(Relaxed)))
 }
 
-/// Like [`now`], but never earlier than a time that the caller has read from another core. A CPU
-/// may otherwise read its counter ahead of earlier loads.
+/// Like [`now`], but never earlier than what it has returned on any core, even on a host whose
+/// counters disagree.
 #[inline(always)]
 pub fn now_in_order() -> Nanos {
-    // SAFETY: every x86_64 CPU has the instruction.
-    unsafe { core::arch::x86_64::_mm_lfence() };
-    now()
+    static LATEST: Padded<AtomicU64> = Padded(AtomicU64::new(0));
+    let now = now();
+    LATEST.0.fetch_max(now, Relaxed).max(now)
 }
 
 pub(super) fn apic_ticks(span: Nanos) -> u64 {
@@ -69,9 +70,6 @@ pub fn spin_until(limit: Nanos, mut done: impl FnMut() -> bool) -> bool {
     true
 }
 
-const ACPI_TIMER_HZ: u64 = 3_579_545;
-/// The ACPI timer may have as few as 24 bits.
-const ACPI_TIMER_MASK: u32 = 0xff_ffff;
 /// Two of these cover the 10 ms that a core needs between its INIT and its start-up.
 const INTERVAL: Nanos = 5 * MILLISECOND;
 
@@ -79,32 +77,27 @@ const INTERVAL: Nanos = 5 * MILLISECOND;
 #[derive(Clone, Copy)]
 struct Sample {
     cycles: u64,
-    acpi: u32,
+    reference: u32,
     apic: u32,
 }
 
 impl Sample {
     /// A host or the firmware can stop the core between two reads, so keep the quickest of many.
-    fn take(port: u16) -> Self {
+    fn take(timer: Reference) -> Self {
         let attempt = |_| {
             let before = cycles();
-            // SAFETY: the FADT names this port as the timer, and reading it changes nothing.
-            let acpi = unsafe { Port::<u32>::new(port).read() };
-            (Self { cycles: before, acpi, apic: apic::timer_remaining() }, cycles() - before)
+            let reference = timer.read();
+            (Self { cycles: before, reference, apic: apic::timer_remaining() }, cycles() - before)
         };
         (0..16).map(attempt).min_by_key(|&(_, cost)| cost).expect("there were attempts").0
     }
 
-    fn nanos_since(self, earlier: Self) -> Nanos {
-        u64::from(self.acpi.wrapping_sub(earlier.acpi) & ACPI_TIMER_MASK) * SECOND / ACPI_TIMER_HZ
-    }
-
-    fn an_interval_later(self, port: u16) -> Self {
+    fn an_interval_later(self, timer: Reference) -> Self {
         loop {
             // Port reads are slow and prove nothing in between.
             (0..10_000).for_each(|step| _ = black_box(step));
-            let sample = Self::take(port);
-            if sample.nanos_since(self) >= INTERVAL {
+            let sample = Self::take(timer);
+            if timer.nanos(self.reference, sample.reference) >= INTERVAL {
                 return sample;
             }
         }
@@ -114,18 +107,18 @@ impl Sample {
 /// Measures the rates of the time-stamp counter and the APIC timer. Takes at least 10 ms.
 pub fn calibrate(_: &Pinned, machine: &acpi::Machine) {
     const TOLERANCE: f64 = 0.001;
-    let port = machine.timer_port;
+    let timer = Reference::start(machine);
+    let nanos = |from: Sample, to: Sample| timer.nanos(from.reference, to.reference);
     loop {
         apic::set_timer(u32::MAX);
-        let first = Sample::take(port);
-        let middle = first.an_interval_later(port);
-        let last = middle.an_interval_later(port);
-        // The halves disagree if the machine was stopped for long enough to wrap the ACPI timer.
-        let rate = |from: Sample, to: Sample| {
-            (to.cycles - from.cycles) as f64 / to.nanos_since(from) as f64
-        };
+        let first = Sample::take(timer);
+        let middle = first.an_interval_later(timer);
+        let last = middle.an_interval_later(timer);
+        // The halves disagree if the machine was stopped for long enough to wrap the timer.
+        let rate =
+            |from: Sample, to: Sample| (to.cycles - from.cycles) as f64 / nanos(from, to) as f64;
         if (rate(first, middle) / rate(middle, last) - 1.0).abs() < TOLERANCE && last.apic != 0 {
-            let nanos = middle.nanos_since(first) + last.nanos_since(middle);
+            let nanos = nanos(first, middle) + nanos(middle, last);
             NANOS_PER_CYCLE.set(nanos, last.cycles - first.cycles);
             APIC_TICKS_PER_NANO.set((first.apic - last.apic).into(), nanos);
             CYCLES_AT_BOOT.store(last.cycles, Relaxed);
@@ -139,14 +132,7 @@ pub fn calibrate(_: &Pinned, machine: &acpi::Machine) {
 /// QEMU changes cores whenever one of its timers goes off. How long the firmware waited for the disk
 /// is up to the host, so nothing that began before now may be left ticking.
 pub fn start_virtual(pin: &Pinned) {
-    const PIT_COMMAND: u16 = 0x43;
-    const PIT_COUNTER: u16 = 0x40;
-    const PIT_ONE_SHOT: u8 = 0x30;
-    // SAFETY: this makes the PIT count once more, to 1, and stop. Its interrupt is masked.
-    unsafe {
-        Port::new(PIT_COMMAND).write(PIT_ONE_SHOT);
-        [1_u8, 0].into_iter().for_each(|byte| Port::new(PIT_COUNTER).write(byte));
-    }
+    reference_timer::stop_pit();
     NANOS_PER_CYCLE.set(1, 1);
     // QEMU's APIC counts nanoseconds too, and we divide them by 16.
     APIC_TICKS_PER_NANO.set(1, 16);

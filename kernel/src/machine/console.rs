@@ -1,8 +1,9 @@
 //! The serial console. Under the `burrow` command it carries several streams, in the protocol of
 //! [`burrow_abi::wire`]. In any other QEMU it is plain text.
 
+use super::acpi::Wire;
 use super::cpu::Interrupt;
-use super::{SpinLock, ioapic};
+use super::{SpinLock, ioapic, shared_console};
 use burrow_abi::wire;
 use core::fmt::{self, Write};
 use core::hint::spin_loop;
@@ -24,20 +25,28 @@ pub enum Stream {
 pub struct Console {
     /// `None` if the machine has no serial port.
     uart: Option<Uart16550<PioBackend>>,
+    /// Once there is one, it takes all output in place of the port.
+    ring: Option<shared_console::Output>,
     hosted: bool,
+    image_id: Option<&'static str>,
     stream: Stream,
 }
 
-pub static CONSOLE: SpinLock<Console> =
-    SpinLock::new(Console { uart: None, hosted: false, stream: Stream::Stdout });
+pub static CONSOLE: SpinLock<Console> = SpinLock::new(Console {
+    uart: None,
+    ring: None,
+    hosted: false,
+    image_id: None,
+    stream: Stream::Stdout,
+});
 
-pub fn init(hosted: bool) {
+pub fn init(hosted: bool, image_id: Option<&'static str>) {
     // SAFETY: COM1 is at this port on every PC, and only the console drives it.
     let mut uart = unsafe { Uart16550::new_port(COM1) }.expect("COM1 is a valid port");
     let present = uart.init(Config { baud_rate: BaudRate::Baud115200, ..Config::DEFAULT }).is_ok();
     let mut console = CONSOLE.lock();
     console.uart = present.then_some(uart);
-    console.hosted = hosted;
+    (console.hosted, console.image_id) = (hosted, image_id);
     if hosted {
         console.write(wire::HELLO);
     }
@@ -59,8 +68,21 @@ impl Console {
 
     /// Sends bytes as they are. Text needs no escaping, since UTF-8 never holds the escape byte.
     pub fn write(&mut self, bytes: &[u8]) {
-        if let Some(uart) = &mut self.uart {
-            uart.send_bytes_exact(bytes);
+        match (&mut self.ring, &mut self.uart) {
+            (Some(ring), _) => ring.write(bytes),
+            (None, Some(uart)) => uart.send_bytes_exact(bytes),
+            (None, None) => {}
+        }
+    }
+
+    pub fn use_ring(&mut self, ring: shared_console::Output) {
+        self.ring = Some(ring);
+    }
+
+    /// Ends a report whose addresses nobody has decoded.
+    pub(super) fn sign(&mut self) {
+        if let Some(id) = self.image_id {
+            self.line(format_args!("\n{}{id}", wire::SIGNATURE));
         }
     }
 
@@ -88,7 +110,7 @@ impl Console {
 
     /// Makes input raise `interrupt`. Returns false if the machine cannot do that.
     pub fn route_input(&mut self, interrupt: Interrupt) -> bool {
-        self.uart.is_some() && ioapic::route(COM1_IRQ, interrupt)
+        self.uart.is_some() && ioapic::route(Wire::Isa(COM1_IRQ), interrupt)
     }
 
     /// Lets input interrupt. The next interrupt comes only after [`Self::receive`] has run dry.

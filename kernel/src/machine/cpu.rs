@@ -236,10 +236,30 @@ impl Drop for Pinned {
     }
 }
 
+/// A goroutine that left its core with interrupts off would leave them off for the next, which could
+/// then be neither preempted nor woken. Other crates switch them off in safe functions.
+#[inline(always)]
+pub fn require_interrupts() {
+    #[cold]
+    extern "rust-cold" fn report() -> ! {
+        super::crash::fatal!("a goroutine blocks or yields with interrupts off")
+    }
+    if !interrupts::are_enabled() {
+        report();
+    }
+}
+
 /// Serves the interrupts that came while the caller was pinned.
 #[cold]
 #[inline(never)]
 extern "C" fn serve_deferred() {
+    if !interrupts::are_enabled() {
+        // The program has switched them off, and gets this one when it switches them on again.
+        let pin = ManuallyDrop::new(Pinned::new());
+        super::apic::interrupt_self(&pin);
+        // SAFETY: gives back the count of `pin`.
+        return unsafe { asm!("sub dword ptr gs:[{}], 1", const PINS, options(nostack)) };
+    }
     while read::<PINS>() as u32 == 0 {
         let mut pin = ManuallyDrop::new(Pinned::new());
         (super::hooks().interrupted)(&mut pin);

@@ -121,6 +121,7 @@ pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
         let speak = || {
             stop_other_cores(&pin);
             write(&mut report);
+            report.sign();
         };
         // SAFETY: only one core ever has the last word.
         unsafe { context::call_on(&raw mut STACK as usize + STACK_SIZE, speak) };

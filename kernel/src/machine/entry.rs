@@ -1,21 +1,11 @@
-//! From the bootloader to Rust, and the CPU features that each core turns on.
+//! The CPU features that each core turns on.
 
 use super::{Pinned, cpu};
-use bootloader_api::BootloaderConfig;
-use bootloader_api::config::Mapping;
 use core::arch::x86_64::__cpuid;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use x86_64::registers::control::{Cr0Flags, Cr4, Cr4Flags};
+use x86_64::registers::model_specific::EferFlags;
 use x86_64::registers::xcontrol::{XCr0, XCr0Flags};
-
-#[unsafe(link_section = ".bootloader-config")]
-pub static CONFIG: [u8; BootloaderConfig::SERIALIZED_LEN] = {
-    let mut config = BootloaderConfig::new_default();
-    config.mappings.physical_memory = Some(Mapping::FixedAddress(super::paging::DIRECT_MAP as u64));
-    // The lower half is left to stacks and large heap blocks.
-    config.mappings.dynamic_range_start = Some(0xffff_c000_0000_0000);
-    config.serialize()
-};
 
 /// Paging, write protection, caches on, and a hardware floating-point unit.
 pub const CR0: u64 = Cr0Flags::PROTECTED_MODE_ENABLE.bits()
@@ -28,35 +18,8 @@ pub const CR0: u64 = Cr0Flags::PROTECTED_MODE_ENABLE.bits()
 pub const CR4: u64 = Cr4Flags::PHYSICAL_ADDRESS_EXTENSION.bits()
     | Cr4Flags::OSFXSR.bits()
     | Cr4Flags::OSXMMEXCPT_ENABLE.bits();
-
-/// Defines the kernel's entry point, which calls `$boot(boot_info, pin, top_of_stack)`.
-macro_rules! entry_point {
-    ($boot:path) => {
-        const _: () = {
-            use $crate::machine::entry::{CONFIG, CR0, CR4, init_core};
-
-            // Compiled code may use SSE anywhere, so assembly turns it on first.
-            #[unsafe(naked)]
-            #[unsafe(no_mangle)]
-            extern "C" fn _start() -> ! {
-                core::arch::naked_asm!(
-                    "lea rax, [rip + {config}]", // Keeps the linker from dropping it.
-                    "mov eax, {cr0}", "mov cr0, rax",
-                    "mov eax, {cr4}", "mov cr4, rax",
-                    "and rsp, -16", "mov rsi, rsp", "xor ebp, ebp",
-                    "call {enter}",
-                    config = sym CONFIG, cr0 = const CR0, cr4 = const CR4, enter = sym enter,
-                )
-            }
-
-            extern "C" fn enter(info: &'static mut bootloader_api::BootInfo, stack: usize) -> ! {
-                // SAFETY: this is the boot core, and its first Rust code.
-                $boot(info, unsafe { init_core(0) }, stack)
-            }
-        };
-    };
-}
-pub(crate) use entry_point;
+/// Long mode, and pages that cannot be run.
+pub const EFER: u64 = EferFlags::LONG_MODE_ENABLE.bits() | EferFlags::NO_EXECUTE_ENABLE.bits();
 
 /// All that the linker gathered in the section `$name`, which must hold only `$item`s.
 macro_rules! section {

@@ -1,4 +1,4 @@
-//! The I/O APIC, which turns the interrupt wires of old PC devices into vectors.
+//! The I/O APIC, which turns the interrupt wires of devices into vectors.
 
 use super::cpu::{self, Interrupt};
 use super::{SpinLock, acpi, paging};
@@ -11,10 +11,10 @@ const REDIRECTIONS: u32 = 0x10;
 
 static CHOICE: SpinLock<()> = SpinLock::new(());
 
-/// Makes each rising edge of an ISA interrupt raise `interrupt` on the boot core. Returns false if
+/// Makes each rising edge on `wire` raise `interrupt` on the boot core. Returns false if
 /// it is not wired to any I/O APIC.
-pub(super) fn route(irq: u8, interrupt: Interrupt) -> bool {
-    let Some((chip, input)) = acpi::isa_wiring(irq) else { return false };
+pub fn route(wire: acpi::Wire, interrupt: Interrupt) -> bool {
+    let Some((chip, input)) = acpi::wiring(wire) else { return false };
     let _choice = CHOICE.lock();
     // SAFETY: an I/O APIC's registers. The direct map covers them, and the firmware leaves that
     // range uncached.

@@ -1,5 +1,6 @@
 //! The page tables. All cores share one address space.
 
+use super::pause::Paused;
 use core::ops::Range;
 use core::sync::atomic::{Ordering::Release, fence};
 use x86_64::registers::control::Cr3;
@@ -14,7 +15,7 @@ use x86_64::{PhysAddr, VirtAddr};
 pub const PAGE_SIZE: usize = 4096;
 /// The addresses that one lowest-level table covers.
 pub const TABLE_SPAN: usize = 512 * PAGE_SIZE;
-/// The bootloader maps all RAM, and at least the first 4 GiB, from this address.
+/// All RAM, and at least the first 4 GiB, is mapped from this address.
 pub const DIRECT_MAP: usize = 0xffff_8000_0000_0000;
 
 #[inline]
@@ -110,17 +111,26 @@ impl PageTables {
         frame.start_address().as_u64() as usize
     }
 
-    /// Frees the tables in `range` that map nothing. CPUs cache tables too, hence the pause.
+    /// Frees the tables in `ranges` that map nothing.
+    ///
+    /// A CPU remembers where tables are, and may walk them for an access that it only guesses at. A
+    /// core that is halted does so whenever an interrupt wakes it. So every core flushes before this
+    /// returns, and anyone can be given the frames.
     pub fn prune(
         &mut self,
-        _: &super::pause::Paused,
-        range: Range<usize>,
+        paused: &Paused,
+        ranges: &[Range<usize>],
         frames: &mut impl TableFrames,
     ) {
-        let pages = Page::range_inclusive(page(range.start), page(range.end - 1));
-        // SAFETY: no table is shared between addresses.
-        unsafe { self.mapper().clean_up_addr_range(pages, &mut Frames(frames)) };
-        x86_64::instructions::tlb::flush_all();
+        let mut frames = Frames { owner: frames, has_freed: false };
+        for range in ranges {
+            let pages = Page::range_inclusive(page(range.start), page(range.end - 1));
+            // SAFETY: no table is shared between addresses.
+            unsafe { self.mapper().clean_up_addr_range(pages, &mut frames) };
+        }
+        if frames.has_freed {
+            paused.flush_every_core();
+        }
     }
 
     /// Whether a lowest-level table covers `address`, even an empty one.
@@ -156,10 +166,14 @@ fn page(address: usize) -> Page<Size4KiB> {
     Page::containing_address(VirtAddr::new(address as u64))
 }
 
-struct Frames<'a, F>(&'a mut F);
+struct Frames<'a, F> {
+    owner: &'a mut F,
+    has_freed: bool,
+}
 
 impl<F: TableFrames> FrameDeallocator<Size4KiB> for Frames<'_, F> {
     unsafe fn deallocate_frame(&mut self, frame: PhysFrame) {
-        self.0.free(frame.start_address().as_u64() as usize);
+        self.has_freed = true;
+        self.owner.free(frame.start_address().as_u64() as usize);
     }
 }

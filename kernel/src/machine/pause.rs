@@ -12,17 +12,32 @@ use core::sync::atomic::{AtomicBool, AtomicU64};
 /// Proof that no other core is running.
 pub struct Paused(());
 
+impl Paused {
+    /// Has the cores flush their TLBs now, and not only when they go on.
+    pub fn flush_every_core(&self) {
+        let (pin, round) = (Pinned::new(), FLUSHES.fetch_add(1, SeqCst) + 1);
+        flush_if_stale(&pin);
+        let stale =
+            || (0..cpu::count()).filter(|&core| CORES.of(core).flushed.load(SeqCst) != round);
+        stale().for_each(|core| apic::nudge(&pin, core));
+        while stale().next().is_some() {
+            spin_loop();
+        }
+    }
+}
+
 struct Presence {
     /// The core is halted, and will look at `PAUSING` before it touches anything.
     away: AtomicBool,
-    /// The value of `PAUSES` at its last TLB flush.
+    /// The value of `FLUSHES` at its last TLB flush.
     flushed: AtomicU64,
 }
 
 static CORES: PerCore<Presence> =
     per_core!(Presence { away: AtomicBool::new(false), flushed: AtomicU64::new(0) });
 static PAUSING: AtomicBool = AtomicBool::new(false);
-static PAUSES: AtomicU64 = AtomicU64::new(0);
+/// How often all cores have been told to flush.
+static FLUSHES: AtomicU64 = AtomicU64::new(0);
 /// The cores that want a nudge when the pause ends.
 static WAITING: AtomicU64 = AtomicU64::new(0);
 
@@ -43,7 +58,7 @@ pub fn others<R>(pin: &Pinned, f: impl FnOnce(&Paused) -> R) -> R {
 
     let result = f(&Paused(()));
 
-    PAUSES.fetch_add(1, SeqCst);
+    FLUSHES.fetch_add(1, SeqCst);
     flush_if_stale(pin);
     PAUSING.store(false, SeqCst);
     let waiting = WAITING.swap(0, SeqCst);
@@ -61,7 +76,8 @@ pub fn checkpoint(pin: &Pinned) {
     }
 }
 
-/// Like a [`checkpoint`] that lasts as long as `wait`, which must touch nothing but this core.
+/// Like a [`checkpoint`] that lasts as long as `wait`, which must touch nothing but this core,
+/// and end at a nudge.
 pub fn away(pin: &Pinned, wait: impl FnOnce()) {
     let away = &CORES.get(pin).away;
     away.store(true, SeqCst);
@@ -75,13 +91,17 @@ pub fn away(pin: &Pinned, wait: impl FnOnce()) {
         let me = 1 << cpu::index();
         WAITING.fetch_or(me, SeqCst);
         // Our bit is gone if that pause ended and another began, and then no nudge is owed.
-        pin.halt_until(|| !PAUSING.load(SeqCst) || WAITING.load(SeqCst) & me == 0);
+        pin.halt_until(|| {
+            flush_if_stale(pin);
+            !PAUSING.load(SeqCst) || WAITING.load(SeqCst) & me == 0
+        });
     }
 }
 
 fn flush_if_stale(pin: &Pinned) {
-    let pauses = PAUSES.load(SeqCst);
-    if CORES.get(pin).flushed.swap(pauses, Relaxed) != pauses {
+    let (flushed, round) = (&CORES.get(pin).flushed, FLUSHES.load(SeqCst));
+    if flushed.load(Relaxed) != round {
         x86_64::instructions::tlb::flush_all();
+        flushed.store(round, SeqCst);
     }
 }

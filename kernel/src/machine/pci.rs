@@ -1,8 +1,10 @@
 //! The PCI bus, through the configuration ports that every PC has.
 
 use super::cpu::{self, Interrupt};
+use super::crash::fatal;
 use super::{SpinLock, apic};
 use alloc::vec::Vec;
+use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use virtio_drivers::transport::pci::bus::{
     Command, ConfigurationAccess, DeviceFunction, DeviceFunctionInfo, HeaderType, PciRoot,
@@ -67,9 +69,30 @@ pub fn functions() -> Vec<(DeviceFunction, DeviceFunctionInfo)> {
     all
 }
 
-/// The physical address at which the firmware put the memory of a base address register.
-pub fn bar_address(function: DeviceFunction, bar: u8) -> Option<usize> {
-    Some(root().bar_info(function, bar).ok()??.memory_address_size()?.0 as usize)
+/// Lets the function's registers be reached, and lets it reach memory. It gets the addresses that
+/// the firmware has not given it: the smallest firmware gives none.
+pub fn enable(function: DeviceFunction) {
+    /// Between RAM and the I/O APIC, on both of QEMU's PCs.
+    static UNUSED: SpinLock<Range<u64>> = SpinLock::new(0xe000_0000..0xfec0_0000);
+    let mut root = root();
+    for (index, bar) in (0..).zip(root.bars(function).unwrap_or_default()) {
+        if let Some((0, size)) = bar.and_then(|bar| bar.memory_address_size()) {
+            let mut unused = UNUSED.lock();
+            let address = unused.start.next_multiple_of(size);
+            if address + size > unused.end || function.bus != 0 {
+                fatal!("the firmware has given PCI device {function} no address");
+            }
+            unused.start = address + size;
+            root.set_bar_32(function, index, address as u32);
+        }
+    }
+    root.set_command(function, Command::MEMORY_SPACE | Command::BUS_MASTER);
+}
+
+/// The physical address and size of the memory of a base address register.
+pub fn bar(function: DeviceFunction, index: u8) -> Option<(usize, usize)> {
+    let (address, size) = root().bar_info(function, index).ok()??.memory_address_size()?;
+    Some((address as usize, size as usize))
 }
 
 /// Turns on MSI-X, and returns the physical address of the function's table of messages.
@@ -80,7 +103,7 @@ pub fn enable_messages(function: DeviceFunction) -> Option<usize> {
     const BAR_BITS: u32 = 0b111;
     let offset = root().capabilities(function).find(|capability| capability.id == MSI_X)?.offset;
     let [control, table] = [offset, offset + 4].map(|at| ConfigPorts.read_word(function, at));
-    let address = bar_address(function, (table & BAR_BITS) as u8)? + (table & !BAR_BITS) as usize;
+    let address = bar(function, (table & BAR_BITS) as u8)?.0 + (table & !BAR_BITS) as usize;
     ConfigPorts.write_word(function, offset, control & !MASK_ALL | ENABLE);
     Some(address)
 }
@@ -91,14 +114,13 @@ pub fn message(interrupt: Interrupt) -> [u32; 4] {
     [address, 0, interrupt.vector().into(), 0]
 }
 
-/// The physical address and size of the memory that QEMU's `ivshmem` device shares with the host.
-pub fn shared_memory() -> Option<(usize, usize)> {
+/// The physical address of the memory of this `size` that an `ivshmem` device shares with the host.
+pub fn shared_memory(size: usize) -> Option<usize> {
     const IVSHMEM: (u16, u16) = (0x1af4, 0x1110);
-    const MEMORY_BAR: u8 = 2;
-    let mut root = root();
-    let (function, _) =
-        root.enumerate_bus(0).find(|(_, info)| (info.vendor_id, info.device_id) == IVSHMEM)?;
-    let (address, size) = root.bar_info(function, MEMORY_BAR).ok()??.memory_address_size()?;
-    root.set_command(function, Command::MEMORY_SPACE);
-    Some((address as usize, size as usize))
+    let memory = |function| bar(function, 2).filter(|&(_, found)| found == size);
+    let (function, _) = root().enumerate_bus(0).find(|(function, info)| {
+        (info.vendor_id, info.device_id) == IVSHMEM && memory(*function).is_some()
+    })?;
+    enable(function);
+    Some(memory(function)?.0)
 }

@@ -21,6 +21,10 @@ pub fn unix_seconds() -> u64 {
         choice.write(register);
         data.read()
     };
+    // A port with no device reads as all ones.
+    if read(STATUS_B) == u8::MAX {
+        super::crash::fatal!("the machine has no calendar: give `microvm` the option rtc=on");
+    }
     // A new second may begin between two registers, so take only a reading that repeats.
     let fields = loop {
         let fields = FIELDS.map(&mut read);

@@ -9,7 +9,6 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 use spin::Once;
 use x86_64::registers::control::Cr3;
-use x86_64::registers::model_specific::EferFlags;
 use x86_64::structures::gdt::DescriptorFlags;
 
 /// What one core needs in order to run.
@@ -66,7 +65,7 @@ core::arch::global_asm!(
     cr3 = const PARAMETERS + offset_of!(Parameters, cr3),
     cr0 = const entry::CR0,
     cr4 = const entry::CR4,
-    efer = const EferFlags::LONG_MODE_ENABLE.bits() | EferFlags::NO_EXECUTE_ENABLE.bits(),
+    efer = const entry::EFER,
     size = const PARAMETERS,
     next_index = sym NEXT_INDEX,
     stacks = sym STACKS,
@@ -121,7 +120,7 @@ pub unsafe fn start(
         gdt_base: (page + PARAMETERS + offset_of!(Parameters, gdt)) as u32,
         jump_offset: (page + (&raw const burrow_trampoline_64 as usize - code as usize)) as u32,
         jump_selector: size_of::<u64>() as u16,
-        cr3: cr3.try_into().expect("the bootloader's page tables are below 4 GiB"),
+        cr3: cr3.try_into().expect("the first page tables are below 4 GiB"),
     };
     // SAFETY: the page is ours, and holds both.
     unsafe {

@@ -6,11 +6,11 @@
 //! reason, whatever grows while a core is pinned must grow in steps far smaller than the reserve.
 
 use super::buddy::{Buddy, Links};
+use crate::machine::boot::Handover;
 use crate::machine::cpu::{self, Interrupt};
 use crate::machine::paging::{self, Access, PAGE_SIZE, PageTables, TableFrames};
 use crate::machine::pause::Paused;
 use crate::machine::{Pinned, Rank, SpinLock, context, crash};
-use bootloader_api::info::{MemoryRegion, MemoryRegionKind};
 use burrow_abi::MAX_CORES;
 use core::ops::Range;
 use core::slice;
@@ -106,13 +106,9 @@ pub fn with<R>(f: impl FnOnce(&mut Memory) -> R) -> R {
 }
 
 /// Takes over the usable RAM. Returns a page below 1 MiB, mapped for other cores to start in.
-pub fn init(regions: &[MemoryRegion], is_panicking: fn() -> bool) -> usize {
+pub fn init(handover: &Handover, is_panicking: fn() -> bool) -> usize {
     IS_PANICKING.call_once(|| is_panicking);
-    let pages_of = |region: &MemoryRegion| {
-        (region.start as usize).div_ceil(PAGE_SIZE)..region.end as usize / PAGE_SIZE
-    };
-    let of_kind = |kind| regions.iter().filter(move |region| region.kind == kind).map(pages_of);
-    let usable = || of_kind(MemoryRegionKind::Usable);
+    let usable = || handover.free_frames.iter().cloned();
     let high = || usable().map(|pages| pages.start.max(LOW_MEMORY_END / PAGE_SIZE)..pages.end);
 
     let page_count = usable().map(|pages| pages.end).max().unwrap_or(0);
@@ -138,8 +134,7 @@ pub fn init(regions: &[MemoryRegion], is_panicking: fn() -> bool) -> usize {
             frames.free += pages.len();
             frames.buddy.free(pages);
         }
-        frames.total =
-            usable().chain(of_kind(MemoryRegionKind::Bootloader)).map(|pages| pages.len()).sum();
+        frames.total = handover.taken_frames + usable().map(|pages| pages.len()).sum::<usize>();
         frames.reset_low_mark();
 
         let address = start_page * PAGE_SIZE;
@@ -277,7 +272,7 @@ impl Memory {
         }
     }
 
-    pub fn prune(&mut self, paused: &Paused, addresses: Range<usize>) {
+    pub fn prune(&mut self, paused: &Paused, addresses: &[Range<usize>]) {
         self.tables.prune(paused, addresses, &mut self.frames);
     }
 }

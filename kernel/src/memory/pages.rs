@@ -178,7 +178,7 @@ pub unsafe fn truncate(block: NonNull<u8>, layout: Layout, kept: usize) {
 /// Frees the page tables, and so the addresses, of the windows that have been freed.
 pub fn prune_windows(paused: &Paused) {
     if HAS_CLOSED_WINDOWS.swap(false, Relaxed) {
-        frames::with(|memory| memory.prune(paused, WINDOWS));
+        frames::with(|memory| memory.prune(paused, &[WINDOWS]));
         HAS_SHRUNK_WINDOWS.store(false, Relaxed);
     }
 }

@@ -11,6 +11,7 @@ use crate::support::reference::{AtomicRef, Ref};
 use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
+use smallvec::SmallVec;
 
 /// The next stack in a list. The last names itself, so `None` means that a stack is in no list.
 /// It changes under the memory lock, or in a pause.
@@ -86,9 +87,9 @@ pub fn begin_pass(_: &Paused) {
 /// Visits up to `budget` more stacks, and frees the page tables that they leave empty. Returns
 /// whether the pass is over.
 pub fn visit(paused: &Paused, budget: usize, mut shrink: impl FnMut(Stack) -> Verdict) -> bool {
-    let prune = |range: Range<usize>| frames::with(|memory| memory.prune(paused, range));
     // Stacks that were used together are mostly neighbours, and are pruned in one go.
-    let mut neighbours: Option<Range<usize>> = None;
+    let mut runs = SmallVec::<[Range<usize>; 32]>::new();
+    let prune = |runs: &[Range<usize>]| frames::with(|memory| memory.prune(paused, runs));
     for stack in core::iter::from_fn(|| THIS_PASS.pop()).take(budget) {
         if shrink(stack) == Verdict::VisitAgain {
             NEXT_PASS.append(stack, stack);
@@ -97,10 +98,16 @@ pub fn visit(paused: &Paused, budget: usize, mut shrink: impl FnMut(Stack) -> Ve
         let is_near = |run: &Range<usize>| {
             slot.start < run.end + TABLE_SPAN && run.start < slot.end + TABLE_SPAN
         };
-        neighbours.take_if(|run| !is_near(run)).into_iter().for_each(prune);
-        let run = neighbours.get_or_insert(slot.clone());
-        *run = run.start.min(slot.start)..run.end.max(slot.end);
+        if let Some(run) = runs.last_mut().filter(|run| is_near(run)) {
+            *run = run.start.min(slot.start)..run.end.max(slot.end);
+            continue;
+        }
+        // Memory may be too short for the list to grow.
+        if runs.len() == runs.capacity() {
+            prune(&core::mem::take(&mut runs));
+        }
+        runs.push(slot);
     }
-    neighbours.into_iter().for_each(prune);
+    prune(&runs);
     !THIS_PASS.first.is_listed()
 }

@@ -54,13 +54,20 @@ fn reminder(action: fn(&'static Network)) -> Reminder {
     Reminder::new(move || started().map_or((), action))
 }
 
+/// A random address, marked as one host's own and as not from a maker.
+fn invent_address() -> [u8; 6] {
+    let mut address = [0b10; 6];
+    crate::random::fill(&mut address[1..]);
+    address
+}
+
 impl Network {
     fn new() -> Result<Self> {
         let interrupt = drivers::interrupt(|_| started().map_or((), poller::poll))?;
         let (mut own, mut receiver, mut ethernet) = (None, None, None);
         if let Some(Card { address, receiver: incoming, transmitter }) = ethernet::start(interrupt)?
         {
-            let address = EthernetAddress(address);
+            let address = EthernetAddress(address.unwrap_or_else(invent_address));
             (own, receiver) = (Some(address), Some(incoming));
             ethernet = Some(Ethernet::new(transmitter, address, reminder(Self::repeat_arp)));
         }

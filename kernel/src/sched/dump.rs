@@ -16,7 +16,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 use smallvec::SmallVec;
 
-/// A dump shows no more goroutines than this: the console is slow.
+/// A dump shows no more goroutines than this, since they are sorted on the stack.
 const MAX_GOROUTINES: usize = 10_000;
 /// A deep backtrace keeps this many frames from each end.
 const KEPT_FRAMES: usize = 50;

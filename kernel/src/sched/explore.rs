@@ -42,7 +42,8 @@ pub fn tick(pin: &Pinned) {
 
 fn end_turn_soon(pin: &Pinned) {
     let now = clock::now();
-    let range = ((now - RESTARTED.get(pin).get()) / THINNING).clamp(SHORTEST_RANGE, LONGEST_RANGE);
+    let range = (now.saturating_sub(RESTARTED.get(pin).get()) / THINNING)
+        .clamp(SHORTEST_RANGE, LONGEST_RANGE);
     // The least gap lets the core get back to its goroutine first.
     alarm::interrupt_at(pin, now + MICROSECOND / 2 + random::below(pin, range as usize) as Nanos);
 }

@@ -6,9 +6,9 @@ use super::proc::{self, Held};
 use super::thread::{self, M};
 use super::wake::{self, IDLE};
 use super::{cores, global, handoff, preempt, stats, steal, sysmon, timers, trace};
-use crate::machine::Pinned;
 use crate::machine::clock::{self, Nanos};
 use crate::machine::context::{Context, Resume};
+use crate::machine::{Pinned, cpu};
 use crate::memory::stack_pool;
 use burrow_abi::trace::{Event, Source, Stop};
 use core::sync::atomic::Ordering::Relaxed;
@@ -140,6 +140,7 @@ pub(super) fn resume(pin: &Pinned, g: G) -> Resume {
 #[inline(always)]
 pub(super) unsafe fn on_g0(pin: &mut Pinned, job: impl FnOnce(&mut Pinned, M, G) -> Resume) {
     let (m, g) = (thread::current(pin), goroutine::current());
+    cpu::require_interrupts();
     // SAFETY: an M's g0 is unused while it runs a goroutine.
     unsafe {
         g.context.switch(pin, m.g0_top.get(), move |pin| {

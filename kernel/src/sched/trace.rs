@@ -5,7 +5,7 @@ use super::thread;
 use crate::machine::paging::Access;
 use crate::machine::{Pinned, clock, cpu, pci, tracepoint};
 use crate::memory::{self, frames};
-use burrow_abi::trace::{Event, Origin, Recorder};
+use burrow_abi::trace::{BUFFER_BYTES, Event, Origin, Recorder};
 use core::sync::atomic::AtomicU64;
 
 static RECORDER: spin::Once<Recorder<'static>> = spin::Once::new();
@@ -15,11 +15,12 @@ static RECORDER: spin::Once<Recorder<'static>> = spin::Once::new();
 /// # Safety
 /// The other cores must not have started.
 pub unsafe fn init() {
-    if let Some((physical, size)) = pci::shared_memory() {
+    if let Some(physical) = pci::shared_memory(BUFFER_BYTES) {
         // SAFETY: the device is plain memory, which only the recorder uses.
         let words = unsafe {
-            let start = memory::map_device(physical, size, Access::Data).cast::<AtomicU64>();
-            core::slice::from_raw_parts(start.as_ptr(), size / size_of::<AtomicU64>())
+            let start =
+                memory::map_device(physical, BUFFER_BYTES, Access::Data).cast::<AtomicU64>();
+            core::slice::from_raw_parts(start.as_ptr(), BUFFER_BYTES / size_of::<AtomicU64>())
         };
         RECORDER.call_once(|| Recorder::new(words));
         // SAFETY: the caller's promise.

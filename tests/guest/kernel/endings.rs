@@ -22,6 +22,7 @@ checks![
     threads_run_out,
     thread_limit,
     main_returns,
+    sleep_with_interrupts_off,
 ];
 
 fn overflow_with(builder: Builder, overflow: fn()) {
@@ -172,4 +173,11 @@ fn main_returns() {
     go(|| chan::never::<()>().recv());
     sleep(ms(20));
     println!("OK");
+}
+
+/// As inside the `x86_64` crate's `without_interrupts`.
+fn sleep_with_interrupts_off() {
+    // SAFETY: it only holds interrupts back.
+    unsafe { core::arch::asm!("cli") };
+    sleep(burrow::time::Duration::from_millis(1));
 }

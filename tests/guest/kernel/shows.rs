@@ -6,7 +6,19 @@ use burrow::runtime::{gc, gomaxprocs, gosched, mem_stats, num_cpu, syscall};
 use burrow::time::{Instant, SystemTime, UNIX_EPOCH, sleep};
 use burrow::{chan, env, go, println};
 
-checks![machine, environment, lines, busy, idle, clock, crowds_leave, million, date, random];
+checks![
+    machine,
+    environment,
+    lines,
+    busy,
+    idle,
+    clock,
+    lagging_counter,
+    crowds_leave,
+    million,
+    date,
+    random
+];
 
 fn machine() {
     println!("{} cores, {} procs", num_cpu(), gomaxprocs(0));
@@ -90,4 +102,19 @@ fn random() {
         burrow::random::fill(&mut bytes);
         println!("{:?}\n{:?}", &bytes[..8], &bytes[length - 8..]);
     }
+}
+
+/// Sets this core's counter back, as if the goroutine had moved to one that lags. Only KVM allows it.
+fn lagging_counter() {
+    // SAFETY: every x86_64 CPU has the instruction.
+    let cycles = || unsafe { core::arch::x86_64::_rdtsc() };
+    burrow::time::sleep(burrow::time::Duration::from_secs(2));
+    let (before, counter) = (burrow::time::Instant::now(), cycles());
+    let lagging = counter - 2_000_000_000;
+    // SAFETY: it changes only the time-stamp counter.
+    unsafe {
+        core::arch::asm!("wrmsr", in("ecx") 0x10, in("eax") lagging as u32, in("edx") (lagging >> 32) as u32)
+    };
+    assert!(burrow::time::Instant::now() >= before);
+    assert!(cycles() < counter, "the counter has not been set back");
 }

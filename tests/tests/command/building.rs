@@ -1,10 +1,10 @@
-//! Compiling programs, and images for plain QEMU.
+//! Compiling programs.
 
-use std::{fs, path::Path};
+use std::fs;
 
-use burrow_tests::{Outcome, burrow, program, root};
+use burrow_tests::{Outcome, burrow, program};
 
-use crate::{awkward_folder, documented, shell, source};
+use crate::{awkward_folder, source};
 
 #[test]
 fn a_file_anywhere_is_rebuilt_only_when_its_sources_change() {
@@ -45,33 +45,7 @@ fn a_program_too_large_for_memory_gets_a_cause() {
     fs::write(&file, source(body)).unwrap();
     let outcome = program(&file).memory("32M").run();
     outcome
-        .has_status(125)
+        .has_status(2)
         .stderr_has("--memory")
         .check(outcome.stderr.lines().count() == 1, "one line");
-}
-
-#[test]
-fn plain_qemu_boots_a_bios_image() {
-    boot_in_plain_qemu(&documented("commands.md", "-o bios.img"));
-}
-
-#[test]
-fn plain_qemu_boots_a_uefi_image() {
-    let files = [
-        "/usr/share/ovmf/OVMF.fd",
-        "/usr/share/edk2/ovmf/OVMF_CODE.fd",
-        "/usr/share/edk2/x64/OVMF.4m.fd",
-    ];
-    let ovmf = files.into_iter().find(|file| Path::new(file).exists()).expect("OVMF is installed");
-    boot_in_plain_qemu(&documented("commands.md", "-o uefi.img").replace(files[0], ovmf));
-}
-
-fn boot_in_plain_qemu(script: &str) {
-    let folder = awkward_folder();
-    fs::copy(root().join("tests/guest/command.rs"), folder.path().join("hello.rs")).unwrap();
-    shell(folder.path(), script)
-        .has_status(33)
-        .stdout_has(r#"["hello", "echo"]"#)
-        .stdout_has("NAME=world")
-        .never_says("\u{fffd}");
 }

@@ -4,6 +4,7 @@ mod bench;
 mod building;
 mod bundle;
 mod cache;
+mod deploying;
 mod endings;
 mod installing;
 mod labs;
@@ -15,9 +16,9 @@ mod signals;
 mod testing;
 mod upgrading;
 
-use std::{env, fs, path::Path, process::Command};
+use std::{env, path::Path, process::Command};
 
-use burrow_tests::{Outcome, Run, burrow, guest, root};
+use burrow_tests::{Outcome, Run, burrow, documented, guest};
 use tempfile::TempDir;
 
 /// What a new package prints.
@@ -36,13 +37,6 @@ fn awkward_folder() -> TempDir {
 /// The source of a program whose `main` is `body`.
 fn source(body: &str) -> String {
     format!("#![no_std]\n#![no_main]\n#[burrow::main]\nfn main() {{\n{body}\n}}\n")
-}
-
-/// The block of shell commands in `docs/PAGE` that holds `text`.
-fn documented(page: &str, text: &str) -> String {
-    let page = fs::read_to_string(root().join("docs").join(page)).unwrap();
-    let mut blocks = page.split("```").filter_map(|part| part.strip_prefix("sh\n"));
-    blocks.find(|block| block.contains(text)).expect("the docs have such a block").into()
 }
 
 /// Runs a script that can call `burrow`, up to the first command that fails.

@@ -40,7 +40,7 @@ fn a_file_of_the_users_is_left_alone() {
 fn an_earlier_output_is_replaced() {
     let folder = awkward_folder();
     let image = folder.path().join("image");
-    for options in [&["--uefi"][..], &[], &["--env=A=b"]] {
+    for options in [&["--uefi"][..], &["--elf"], &[], &["--env=A=b"]] {
         let before = fs::read(&image).ok();
         let mut build = burrow();
         Outcome::of(

@@ -112,3 +112,11 @@ fn only_a_checked_build_catches_overflow() {
     case("overflow").arg(255).run().succeeds().stdout_is("0\n");
     case("overflow").arg(255).checked().run().has_status(2).stderr_has("overflow");
 }
+
+#[test]
+fn output_that_laps_the_ring_arrives_whole() {
+    let expected: String = (0..2_200_000).map(|line| format!("{line}\n")).collect();
+    assert!(expected.len() > 2 * (7 << 20));
+    let outcome = case("count").arg(2_200_000).cpus(1).run();
+    assert!(outcome.status == 0 && outcome.stdout == expected);
+}

@@ -52,8 +52,10 @@ fn so_does_the_first_once_the_receiver_is_dropped() {
 #[test]
 fn the_power_button_works_in_any_qemu() {
     // The first program has asked, and then waits for input. The second has not.
-    for (name, board, presses) in [("signal", "q35", 2), ("signal", "pc", 2), ("hang", "pc", 1)] {
-        let image = Image::build("tests/guest/command.rs", ["--", name]);
+    for (name, board, presses) in
+        [("signal", "q35", 2), ("signal", "microvm", 2), ("hang", "pc", 1)]
+    {
+        let image = Image::build("tests/guest/command.rs", ["--elf", "--", name]);
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("monitor");
         let mut qemu = image.qemu();

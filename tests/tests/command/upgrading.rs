@@ -37,6 +37,7 @@ fn a_package_of_format_1_gets_this_kernel_and_keeps_the_users_files() {
     // As git checks it out on Windows.
     shell(&old, r"sed -i 's/$/\r/' burrow/kernel/src/lib.rs; echo mine > burrow/kernel/notes.txt")
         .succeeds();
+    shell(folder.path(), "burrow run old").has_status(125).stderr_has("run `burrow upgrade`");
     upgrade(&old.join("src")).succeeds().stderr_has("now has");
     upgrade(&old).succeeds().stderr_has("already has");
     shell(folder.path(), "diff -r fresh/burrow old/burrow")

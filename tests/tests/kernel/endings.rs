@@ -69,3 +69,10 @@ fn main_does_not_wait_for_other_goroutines() {
     let outcome = checks(["endings::main_returns"]).cpus(2).run();
     outcome.succeeds().stdout_is("OK\n");
 }
+
+#[test]
+fn blocking_with_interrupts_off_is_reported_at_its_line() {
+    let outcome = ending("sleep_with_interrupts_off").cpus(1).run();
+    is_one_report(&outcome, "fatal error: a goroutine blocks or yields with interrupts off");
+    outcome.stderr_has("endings::sleep_with_interrupts_off(...)");
+}

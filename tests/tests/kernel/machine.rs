@@ -30,7 +30,9 @@ fn disabled_cores() {
 }
 
 #[test]
-fn uefi() {
+fn through_the_bootloader() {
+    has_cores(probe().flag("--bios").cpus(2), 2);
+    has_cores(probe().flag("--bios").cpus(2).seed(1), 2);
     has_cores(probe().uefi().cpus(2), 2);
 }
 

@@ -9,27 +9,16 @@ mod sockets;
 
 use std::{
     io::Read,
-    net::{Ipv4Addr, TcpListener, TcpStream},
+    net::{Ipv4Addr, TcpStream},
     time::Duration,
 };
 
-use burrow_tests::{Run, Session, guest};
+use burrow_tests::{Run, Session, free_port, guest};
 
 /// A guest whose port 80 is published.
 struct Server {
     session: Session,
     port: u16,
-}
-
-/// A port that was free just now. It is below the ports that the host hands out, where another
-/// test's client could take it first.
-fn free_port() -> u16 {
-    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-    static TRIED: AtomicU32 = AtomicU32::new(0);
-    let next = || (std::process::id() % 200 * 100 + TRIED.fetch_add(1, Relaxed)) as u16 + 10_000;
-    std::iter::repeat_with(next)
-        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
-        .unwrap()
 }
 
 fn check(name: &str) -> Run {

@@ -8,11 +8,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use crate::{
     cache::{Entry, Shelf},
-    output::Kind,
     qemu::Firmware,
     sources,
     toolchain::{self, Toolchain},
@@ -23,29 +22,25 @@ const BUILDERS: Shelf = Shelf::new("bootloader", 32);
 const SOURCE: &str = "image";
 const HELPER: &str = "burrow-image";
 
-/// An image is known by the partitions that `bootloader` gives it.
-pub const KIND: Kind = Kind {
-    name: "a boot image from `burrow build`",
-    recognises: |file| {
-        let has = |offset: usize, bytes: &[u8]| {
-            file.buffer().get(offset..).is_some_and(|rest| rest.starts_with(bytes))
-        };
-        // The types of the first two entries in the MBR: the second stage, and FAT.
-        let is_bios = has(510, b"\x55\xaa") && has(450, &[0x20]) && has(466, &[0x0c]);
-        // The name of the first entry in the GPT, and the type of a second that is not there.
-        is_bios || (has(512, b"EFI PART") && has(1080, b"b\0o\0o\0t\0\0\0") && has(1152, &[0; 16]))
-    },
-};
+/// Whether a file that begins so has the partitions that `bootloader` makes.
+pub fn is_one(start: &[u8]) -> bool {
+    let has = |offset: usize, bytes: &[u8]| {
+        start.get(offset..).is_some_and(|rest| rest.starts_with(bytes))
+    };
+    // The types of the first two entries in the MBR: the second stage, and FAT.
+    let is_bios = has(510, b"\x55\xaa") && has(450, &[0x20]) && has(466, &[0x0c]);
+    // The name of the first entry in the GPT, and the type of a second that is not there.
+    is_bios || (has(512, b"EFI PART") && has(1080, b"b\0o\0o\0t\0\0\0") && has(1152, &[0; 16]))
+}
 
-/// Writes an image that boots `kernel` and hands it the boot record.
-pub fn write(firmware: Firmware, kernel: &Path, record: &str, image: &Path) -> Result<()> {
+/// A disk image that boots `kernel`.
+pub fn make(firmware: Firmware, kernel: &Path) -> Result<TempPath> {
     let helper = helper(firmware)?;
-    let mut ramdisk = NamedTempFile::new()?;
-    ramdisk.write_all(record.as_bytes())?;
+    let image = NamedTempFile::with_prefix("burrow-")?.into_temp_path();
     let mut command = Command::new(helper.path().join(HELPER));
-    command.arg(firmware.name()).args([kernel, ramdisk.path(), image]);
+    command.arg(firmware.name()).args([kernel, &image]);
     toolchain::run(&mut command).context("cannot write the disk image")?;
-    Ok(())
+    Ok(image)
 }
 
 /// Builds the bootloader now, unless the cache has it.

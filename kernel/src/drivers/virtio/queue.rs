@@ -1,6 +1,6 @@
 //! A virtio queue that owns each buffer for as long as the device has it.
 
-use super::dma::{Buffer, DirectMap};
+use crate::drivers::dma::{Buffer, DirectMap};
 use alloc::boxed::Box;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
@@ -11,8 +11,14 @@ use virtio_drivers::queue::VirtQueue;
 /// each time, which is two more exits from a virtual machine.
 #[derive(Clone, Copy)]
 pub struct Doorbell {
-    register: NonNull<u16>,
+    register: Register,
     queue: u16,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Register {
+    Narrow(NonNull<u16>),
+    Wide(NonNull<u32>),
 }
 
 // SAFETY: any core may write the register at any time.
@@ -21,14 +27,19 @@ unsafe impl Send for Doorbell {}
 impl Doorbell {
     /// # Safety
     /// `register` must be the notification address of `queue`, and stay mapped.
-    pub unsafe fn new(register: NonNull<u16>, queue: u16) -> Self {
+    pub(super) unsafe fn new(register: Register, queue: u16) -> Self {
         Self { register, queue }
     }
 
     /// It is slow, so it is best done with no lock held.
     pub fn ring(self) {
         // SAFETY: the promise made to `new`.
-        unsafe { self.register.write_volatile(self.queue) }
+        unsafe {
+            match self.register {
+                Register::Narrow(register) => register.write_volatile(self.queue),
+                Register::Wide(register) => register.write_volatile(self.queue.into()),
+            }
+        }
     }
 }
 

@@ -1,0 +1,12 @@
+//! The program's ELF file.
+//!
+//! The linker leaves it unfinished. For each boot or image, the `burrow` command gives every
+//! segment its physical address, and adds a last one that holds the [boot record](crate::boot).
+
+/// How far a virtual address of the program is above its physical one in a direct boot.
+pub const OFFSET: u64 = 0xffff_ffff_8000_0000;
+
+/// Changes whenever a command could not work with an earlier kernel.
+pub const VERSION: u32 = 2;
+/// Holds the kernel's [`VERSION`].
+pub const VERSION_SECTION: &str = ".burrow.version";
