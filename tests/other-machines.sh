@@ -91,9 +91,9 @@ EOF
 inside_kvm() {
     local boot cores
     run() { "$burrow" run --accel kvm --memory 256M --timeout 600 "$@"; }
-    set -x
     # With more cores than its host, QEMU would warn.
-    [ -z "$(run hello --cpus 4 2>&1 >/dev/null)" ]
+    run hello --cpus 4 2>&1 >/dev/null | diff /dev/null -
+    set -x
     run tests/guest/kernel.rs --cpus 1 -- shows::lagging_counter
     run tests/guest/kernel.rs --cpus 2 -- progress calls registers stacks heap
     truncate -s 1M /run/disk

@@ -180,4 +180,5 @@ fn sleep_with_interrupts_off() {
     // SAFETY: it only holds interrupts back.
     unsafe { core::arch::asm!("cli") };
     sleep(burrow::time::Duration::from_millis(1));
+    println!("awake");
 }
