@@ -23,7 +23,7 @@ unpack() {
     mv "$folder.new" "$folder"
 }
 
-qemu10() {
+get_qemu10() {
     local apt=$work/apt qemu=$work/qemu10 mirror
     local options=(-o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
         -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt/cache")
@@ -36,10 +36,14 @@ qemu10() {
         unpack "$qemu" "${options[@]}" qemu-system-{x86,common,data} seabios
     fi
     mkdir -p "$qemu/bin"
-    printf '#!/usr/bin/env bash\nexec %q -L %q -L %q "$@"\n' \
-        "$qemu"/usr/{bin/qemu-system-x86_64,share/qemu,share/seabios} >"$qemu/bin/qemu-system-x86_64"
+    printf '#!/usr/bin/env bash\nQEMU_MODULE_DIR=%q exec %q -L %q -L %q "$@"\n' \
+        "$qemu"/usr/{lib/x86_64-linux-gnu/qemu,bin/qemu-system-x86_64,share/qemu,share/seabios} >"$qemu/bin/qemu-system-x86_64"
     chmod +x "$qemu/bin/qemu-system-x86_64"
-    export PATH=$qemu/bin:$PATH QEMU_MODULE_DIR=$qemu/usr/lib/x86_64-linux-gnu/qemu
+}
+
+qemu10() {
+    get_qemu10
+    export PATH=$work/qemu10/bin:$PATH
     qemu-system-x86_64 --version | grep 'version 10\.'
     cargo test --no-fail-fast --test kernel --test torture --test disk --test stdin
     cargo test --test command -- deploying labs
@@ -81,7 +85,10 @@ poweroff -f
 EOF
     chmod +x "$work/initramfs/init"
     (cd "$work/initramfs" && find . | ./busybox cpio -o -H newc) >"$work/initramfs.cpio"
-    qemu-system-x86_64 -nodefaults -display none -serial stdio -no-reboot -accel tcg -cpu max -smp 2 -m 3G \
+    # In QEMU 7.2, a nested guest that is preempted stops for good, and takes not even an NMI.
+    get_qemu10
+    "$work/qemu10/bin/qemu-system-x86_64" -nodefaults -display none -serial stdio -no-reboot \
+        -accel tcg -cpu max -smp 2 -m 3G \
         -kernel "$work"/linux/boot/vmlinuz-* -initrd "$work/initramfs.cpio" -append 'console=ttyS0 quiet panic=-1' \
         -virtfs local,path=/,mount_tag=host,readonly=on,security_model=none,multidevs=remap </dev/null |
         tee "$work/kvm.log"
@@ -90,7 +97,7 @@ EOF
 
 inside_kvm() {
     local boot cores
-    run() { "$burrow" run --accel kvm --memory 256M --timeout 600 "$@"; }
+    run() { "$burrow" run --accel kvm --memory 256M --timeout 120 "$@"; }
     # With more cores than its host, QEMU would warn.
     run hello --cpus 4 2>&1 >/dev/null | diff /dev/null -
     set -x

@@ -16,9 +16,12 @@ use crate::{
     toolchain::{self, Toolchain},
 };
 
-pub const FLAGS: [&str; 7] = [
+pub const FLAGS: [&str; 9] = [
     "--release",
     "--config=profile.release.debug=true",
+    // Backtraces need only the lines of other people's crates, and the rest slows a first build.
+    r#"--config=profile.release.package."*".debug="line-tables-only""#,
+    "--config=profile.release.package.burrow.debug=true",
     "--config=profile.release.codegen-units=1",
     "-Zjson-target-spec",
     "-Zbuild-std=core,alloc",
