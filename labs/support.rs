@@ -13,26 +13,31 @@ pub const SLICE: Duration = ms(10);
 /// The grader puts a text of its own here, so that only a test that runs to its end can print it.
 const RECEIPT: &str = "passed";
 
-/// Defines a `main` that runs the test that its argument names.
+/// Defines `run_case`, which calls the function that the program's first argument names. It is for
+/// what `#[burrow::test]` cannot do: a case has the whole program, and is judged from outside.
 #[macro_export]
-macro_rules! tests {
-    ($($test:ident),* $(,)?) => {
-        #[burrow::main]
-        fn main() {
-            support::run(&[$((stringify!($test), $test)),*]);
+macro_rules! cases {
+    ($($case:path),* $(,)?) => {
+        fn run_case() -> &'static str {
+            support::run_one_of(&[$((stringify!($case), $case)),*])
         }
     };
 }
 
-pub fn run(tests: &[(&str, fn())]) {
+pub fn run_one_of(cases: &[(&'static str, fn())]) -> &'static str {
     let wanted = env::args().nth(1).unwrap_or_default();
-    let Some((name, test)) = tests.iter().find(|(name, _)| *name == wanted) else {
-        eprintln!("Name one of these tests after `--`. lab.toml has the cores that each needs.");
-        tests.iter().for_each(|(name, _)| eprintln!("  {name}"));
+    let Some((name, case)) = cases.iter().find(|(name, _)| *name == wanted) else {
+        eprintln!("Name one of these after `--`:");
+        cases.iter().for_each(|(name, _)| eprintln!("  {name}"));
         process::exit(2);
     };
-    test();
-    println!("{name} {RECEIPT}");
+    case();
+    name
+}
+
+/// Tells the grader that a test has run to its end.
+pub fn report_passed(test: &str) {
+    println!("{test} {RECEIPT}");
 }
 
 pub const fn ms(count: u64) -> Duration {

@@ -63,7 +63,8 @@ kvm() {
     local program module
     # Nothing is built inside, where it would take hours.
     cargo build --bin burrow
-    for program in tests/guest/{kernel,torture}.rs hello; do "$burrow" build $program -o /dev/null; done
+    for program in tests/guest/{kernel_cases,torture}.rs hello; do "$burrow" build $program -o /dev/null; done
+    "$burrow" test tests/guest/kernel.rs --release --list >/dev/null
     "$burrow" build hello --uefi -o /dev/null
     "$burrow" build hello --elf -o "$work/hello.elf"
 
@@ -101,8 +102,9 @@ inside_kvm() {
     # With more cores than its host, QEMU would warn.
     run hello --cpus 4 2>&1 >/dev/null | diff /dev/null -
     set -x
-    run tests/guest/kernel.rs --cpus 1 -- shows::lagging_counter
-    run tests/guest/kernel.rs --cpus 2 -- progress calls registers stacks heap
+    run tests/guest/kernel_cases.rs --cpus 1 -- reports::lagging_counter
+    "$burrow" test tests/guest/kernel.rs --release --accel kvm --memory 256M --cpus 2 --test-threads 1 \
+        kernel::{progress,calls,registers,stacks,heap}
     truncate -s 1M /run/disk
     for cores in 1 2 4; do run tests/guest/torture.rs --cpus $cores --disk /run/disk -- $cores 20; done
     run hello --cpus 2 --bios --memory 22M

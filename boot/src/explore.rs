@@ -8,8 +8,9 @@ use std::{
 };
 
 use anyhow::Result;
+use clap::Args;
 
-use crate::{cli, launch, record, shell};
+use crate::{launch, record, shell};
 
 /// After this long a run counts as hung, unless `--timeout` says otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -49,17 +50,17 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn of_run() -> Self {
+    pub fn of_run<Options: Args>() -> Self {
         let mut given = env::args_os().peekable();
         let before_arguments = std::iter::from_fn(|| given.next_if(|word| word != "--"));
-        Self { options: Self::filter("run", before_arguments, |_| true), rest: given.collect() }
+        Self { options: Self::filter::<Options>(before_arguments, |_| true), rest: given.collect() }
     }
 
     /// `selection` takes the place of the package and the filters that were given.
-    pub fn of_test(selection: [OsString; 2]) -> Self {
+    pub fn of_test<Options: Args>(selection: [OsString; 2]) -> Self {
         let mut given = env::args_os().filter(|word| word != "--");
         let mut options: Vec<_> = given.by_ref().take(2).chain(selection).collect();
-        options.extend(Self::filter("test", given, |word| {
+        options.extend(Self::filter::<Options>(given, |word| {
             word.starts_with("--") && word != "--exact"
         }));
         options.push("--exact".into());
@@ -67,15 +68,20 @@ impl Replay {
     }
 
     /// The words that are wanted, each with its value if it is an option that has one.
-    fn filter(
-        subcommand: &str,
+    fn filter<Options: Args>(
         mut given: impl Iterator<Item = OsString>,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Vec<OsString> {
+        let command = Options::augment_args(clap::Command::new("burrow"));
+        let takes_value = |word: &str| {
+            let mut options = command.get_arguments().filter(|it| it.get_action().takes_values());
+            options
+                .any(|it| it.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long)))
+        };
         let mut words = Vec::new();
         while let Some(word) = given.next() {
             let text = word.to_string_lossy();
-            let value = cli::takes_value(subcommand, &text).then(|| given.next()).flatten();
+            let value = takes_value(&text).then(|| given.next()).flatten();
             if is_wanted(&text) && text.split('=').next() != Some("--explore") {
                 words.extend([word].into_iter().chain(value));
             }

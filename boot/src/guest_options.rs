@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::{
-    cli::parse_cores,
     disk,
+    parse::parse_cores,
     qemu::{self, Accelerator, Boot, Clock, Firmware, Machine, Memory, Network},
     status::bail_usage,
     trace,

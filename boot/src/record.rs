@@ -6,7 +6,7 @@ use anyhow::Result;
 use burrow_abi::boot::{Entry, MAX_BYTES, MAX_NAME_SERVERS};
 use clap::Args;
 
-use crate::{cli::ImageOptions, status::bail_usage};
+use crate::{image_options::ImageOptions, status::bail_usage};
 
 /// The host's variables that a run passes on to the guest.
 pub const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];

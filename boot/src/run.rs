@@ -1,21 +1,63 @@
 //! `burrow run` and `burrow build`.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
+use clap::{Args, Parser};
 
 use crate::{
-    cli::{BuildOptions, RunOptions},
     compile::Program,
     console::{Streams, Terminal},
     explore::{self, Replay},
+    guest_options::GuestOptions,
     image,
+    image_options::ImageOptions,
     launch::{Finish, Launch},
     output::Output,
-    qemu::Stop,
-    record, status,
+    parse::parse_seconds,
+    qemu::{Boot, Firmware, Stop},
+    record::{self, FixedAddress},
+    status,
     trace::Capture,
 };
+
+#[derive(Parser)]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub image: ImageOptions,
+    #[command(flatten)]
+    pub guest: GuestOptions,
+    /// After this long, show every goroutine and exit with 124
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct BuildOptions {
+    #[command(flatten)]
+    pub image: ImageOptions,
+    /// Where to write the image
+    #[arg(short, long, value_name = "IMAGE")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub address: FixedAddress,
+    /// Write a disk image for UEFI, not BIOS
+    #[arg(long)]
+    uefi: bool,
+    /// Write an ELF file for `qemu -kernel`, not a disk image
+    #[arg(long, conflicts_with = "uefi")]
+    elf: bool,
+}
+
+impl BuildOptions {
+    pub fn boot(&self) -> Boot {
+        match self {
+            Self { elf: true, .. } => Boot::Direct,
+            Self { uefi: true, .. } => Boot::Disk(Firmware::Uefi),
+            _ => Boot::Disk(Firmware::Bios),
+        }
+    }
+}
 
 /// Builds and boots a program, and returns the status to exit with.
 pub fn run(options: &RunOptions) -> Result<u8> {
@@ -59,7 +101,7 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     output.replay(&terminal)?;
     let status = conclude(&launch, Ok(finish), capture, &terminal)
         .unwrap_or_else(|error| status::report(&error));
-    let mut replay = Replay::of_run();
+    let mut replay = Replay::of_run::<RunOptions>();
     if timeout.is_none() {
         replay
             .options

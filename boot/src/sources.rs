@@ -14,8 +14,10 @@ use crate::{
     scaffold,
 };
 
-/// The bundle is made of symbolic links into the checkout, which `cargo package` follows. It skips
-/// any folder with a `Cargo.toml`, so manifests and lock files go by names that end in `.in`.
+/// An installed command must carry the kernel, the labs and the examples. `cargo package` takes no file
+/// from outside this package's folder, but follows symbolic links, so the bundle is made of those. It
+/// skips any folder with a `Cargo.toml`, so the links to manifests and lock files end in `.in`. A build
+/// script could gather the files for a clone or a git URL, but would find none in a package.
 static BUNDLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundle");
 
 /// Files that cargo needs to find on disk.

@@ -3,7 +3,7 @@
 use crate::machine::console::{CONSOLE, Stream};
 use crate::machine::entry::section;
 use crate::process::{Termination, run_main};
-use crate::sched::{timers, unwind};
+use crate::sched::{timer, unwind};
 use crate::time::{self, Duration};
 use crate::{Builder, env, eprintln, recover, runtime};
 use burrow_abi::harness::{BEGIN, END, FAILED};
@@ -47,7 +47,7 @@ fn __burrow_test_main() -> i32 {
     // SAFETY: only the attribute puts anything in the section.
     let tests = unsafe { section!(burrow_tests, Test) };
     let fresh = (runtime::num_goroutine(), runtime::gomaxprocs(0));
-    let is_fresh = || (runtime::num_goroutine(), runtime::gomaxprocs(0)) == fresh && !timers::any();
+    let is_fresh = || (runtime::num_goroutine(), runtime::gomaxprocs(0)) == fresh && !timer::any();
 
     for path in env::tests() {
         let test = tests.iter().find(|test| test.path == path).expect("the host listed the test");
@@ -56,7 +56,7 @@ fn __burrow_test_main() -> i32 {
         let goroutine = goroutine.expect("cannot start the test");
         let verdict = recover(|| goroutine.join());
         // Another goroutine's panic may be what let the test return.
-        unwind::yield_to_doom();
+        unwind::wait_for_fatal_panic();
         if !verdict.inspect_err(|_| eprintln!("note: the test called goexit")).unwrap_or(false) {
             mark(FAILED);
             return 1;

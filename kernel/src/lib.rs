@@ -26,14 +26,14 @@
 //!    Disks and sockets get their devices from `drivers`, just below.
 //! 2. `sched`: goroutines (G), threads (M) and processors (P).
 //! 3. `memory`: frames, the heap and stacks.
-//! 4. `machine`: the CPU and devices. All assembly and port I/O is there.
+//! 4. `machine`: the CPU and devices. All assembly and port I/O is in its folder `x86`.
 //!
 //! Any layer may use `support`. `start` ties them together, and reads as the life of a program.
 //!
 //! # Principles
 //! - **A goroutine can move to another core at any instruction.** Per-core state is reached only
-//!   through a `Pinned` guard, and programs never get one.
-//! - **The program's own code never runs pinned**, so it can always be preempted, and may block
+//!   through a `PreemptGuard`, and programs never get one.
+//! - **The program's own code never holds such a guard**, so it can always be preempted, and may block
 //!   or panic anywhere.
 //! - **The common case pays for nothing else.** Hand-off, resizing and the scavenger add no
 //!   locked instruction to a switch.
@@ -65,6 +65,7 @@ pub mod sync;
 pub mod time;
 
 mod harness;
+mod hooks;
 mod init;
 mod panic;
 mod scope;
@@ -85,7 +86,7 @@ pub use task::{Builder, JoinHandle, SpawnError, go};
 /// What the macros expand to. It may change at any time.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::chan::select::{Case, Operation, Patience, select};
+    pub use crate::chan::select::{Case, Operation, WaitLimit, select};
     pub use crate::harness::{Test, unused_runner};
     pub use crate::init::Init;
     pub use crate::io::print::{eprint, print};

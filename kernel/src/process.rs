@@ -1,8 +1,8 @@
 //! Ending the program.
 #![deny(unsafe_code)]
 
+use crate::drivers::drain::{Drained, drain};
 use crate::machine::crash;
-use crate::sched::devices::{self, Drained};
 use crate::sched::unwind;
 use core::fmt::Debug;
 
@@ -12,12 +12,12 @@ use core::fmt::Debug;
 /// What has been written to TCP streams is sent first. If some of it cannot be, status 0 becomes 1.
 pub fn exit(code: i32) -> ! {
     let mut status = code as u8;
-    if devices::drain() == Drained::WithLoss {
+    if drain() == Drained::WithLoss {
         status = status.max(1);
     }
     // As in Go, deferred code may choose the status of its own panic.
-    if !unwind::is_doomed() {
-        unwind::yield_to_doom();
+    if !unwind::has_fatal_panic() {
+        unwind::wait_for_fatal_panic();
     }
     let _whole_lines = crate::io::print::wait_for_long_writes();
     crash::exit(status)

@@ -11,7 +11,7 @@
 #![deny(unsafe_code)]
 
 use crate::env;
-use crate::machine::{Pinned, SpinLock, entropy};
+use crate::machine::{PreemptGuard, SpinLock, entropy};
 use chacha20::ChaCha20Rng;
 use chacha20::rand_core::{Rng, SeedableRng};
 
@@ -26,7 +26,7 @@ pub fn fill(bytes: &mut [u8]) {
         return ChaCha20Rng::from_seed(array()).fill_bytes(bytes);
     }
     // Others spin while the first caller seeds it.
-    let _pin = Pinned::new();
+    let _guard = PreemptGuard::new();
     GENERATOR.call_once(|| SpinLock::new(seed())).lock().fill_bytes(bytes);
 }
 

@@ -3,7 +3,7 @@
 
 use crate::machine::cpu;
 use crate::memory::frames;
-use crate::sched::{goroutine, handoff, proc, resize, scavenge, schedule, stats, unwind};
+use crate::sched::{counters, goroutine, handoff, proc, resize, scavenge, schedule, stats, unwind};
 use crate::time::Duration;
 
 pub use crate::memory::frames::MemStats;
@@ -30,7 +30,7 @@ pub fn num_cpu() -> usize {
 
 /// How many goroutines exist, `main` included.
 pub fn num_goroutine() -> usize {
-    stats::goroutines()
+    counters::goroutines()
 }
 
 /// The core that the caller is on, from 0. It may have moved by the time that this returns.

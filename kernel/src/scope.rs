@@ -33,8 +33,8 @@ pub fn scope<'env, T>(f: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) ->
     let scope = Scope { running: WaitGroup::new(), lifetimes: PhantomData };
     crate::defer! {
         // A panic that will end the program must not wait for goroutines that may never end.
-        if unwind::is_doomed() && !scope.running.is_done() {
-            unwind::yield_to_doom();
+        if unwind::has_fatal_panic() && !scope.running.is_done() {
+            unwind::wait_for_fatal_panic();
         }
         scope.running.wait();
     }

@@ -3,27 +3,19 @@
 use crate::machine::boot::Handover;
 use crate::machine::console::{self, note};
 use crate::machine::tables::{self, TrapStacks};
-use crate::machine::{self, Hooks, Pinned, acpi, apic, clock, cpu, crash, image, random, smp};
-use crate::memory::{frames, stack, stack_pool};
-use crate::sched::spawn::{self, Options};
-use crate::sched::{
-    cores, dump, preempt, resize, schedule, settings, sysmon, thread, trace, unwind,
+use crate::machine::{
+    PreemptGuard, acpi, apic, clock, cpu, crash, image, random, smp, unwind_tables,
 };
-use crate::{drivers, env, init, process, runtime, signal};
+use crate::memory::{frames, stack_pool};
+use crate::sched::spawn::{self, Options};
+use crate::sched::{cores, preempt, resize, schedule, settings, sysmon, thread, trace, unwind};
+use crate::{drivers, env, hooks, init, process, runtime, signal};
 use burrow_abi::boot::Entry;
 
 /// Go's limit for a stack, which only `main` gets unasked.
 const MAIN_STACK_LIMIT: usize = 1_000_000_000;
 /// The size of the stack that a core uses when it has no M.
 const CORE_STACK_SIZE: usize = 32 << 10;
-
-const HOOKS: Hooks = Hooks {
-    interrupted: preempt::interrupted,
-    page_fault: stack::handle_fault,
-    first_cause: unwind::report_first_cause,
-    describe: dump::describe,
-    ending: trace::end,
-};
 
 /// Prints a line of the boot log, which `burrow run -v` asks for.
 macro_rules! log {
@@ -34,12 +26,12 @@ macro_rules! log {
     };
 }
 
-/// [`machine::boot`] calls this on the boot core, however the machine was started.
+/// [`crate::machine::boot`] calls this on the boot core, however the machine was started.
 #[unsafe(no_mangle)]
-fn start_burrow(pin: Pinned, handover: &Handover) -> ! {
+fn start_burrow(guard: PreemptGuard, handover: &Handover) -> ! {
     // m0 and g0: the code that is running, and the stack that it is on.
-    machine::set_hooks(HOOKS);
-    let m0 = thread::become_m0(&pin, handover.stack_top);
+    hooks::install();
+    let m0 = thread::become_m0(&guard, handover.stack_top);
 
     // The arguments.
     env::init(image::boot_record());
@@ -47,34 +39,34 @@ fn start_burrow(pin: Pinned, handover: &Handover) -> ! {
     crash::hold(env::has(Entry::Held));
 
     // The number of cores.
-    let machine = acpi::read(handover.rsdp);
+    let machine = or_give_up(acpi::read(handover.rsdp));
     log!("ACPI lists {} cores, with APIC ids {:?}", machine.cores.len(), machine.cores);
 
     // Stacks and the heap.
     let start_page = frames::init(handover, unwind::is_panicking);
-    tables::load(&pin, TrapStacks::new(fixed_stack));
-    unwind::init();
+    tables::load(&guard, TrapStacks::new(fixed_stack));
+    unwind_tables::init();
     drivers::serial::use_shared_memory();
     log!("{} MiB of memory", runtime::mem_stats().total >> 20);
 
     // The clock. The other cores reset in the meantime.
-    apic::init(&pin);
-    smp::reset(&pin, machine);
+    or_give_up(apic::init(&guard));
+    smp::reset(&guard, machine);
     match env::seed() {
-        Some(_) => clock::start_virtual(&pin),
-        None => clock::calibrate(&pin, machine),
+        Some(_) => clock::start_virtual(&guard),
+        None => or_give_up(clock::calibrate(&guard, machine)),
     }
-    random::init(&pin, env::seed());
+    random::init(&guard, env::seed());
 
     // The environment, and the Ps.
     settings::init(env::find("GODEBUG").unwrap_or(""), env::seed().is_some());
     // SAFETY: the other cores start below.
     unsafe { trace::init() };
-    resize::init(&pin, m0, initial_procs(machine.cores.len()));
+    resize::init(&guard, m0, initial_procs(machine.cores.len()));
     log!("GOMAXPROCS is {}", runtime::gomaxprocs(0));
 
     // The other cores, each with an M.
-    cores::init_boot_core(&pin, fixed_stack(CORE_STACK_SIZE));
+    cores::init_boot_core(&guard, fixed_stack(CORE_STACK_SIZE));
     let launch = || {
         cores::add_thread();
         smp::Launch {
@@ -84,20 +76,20 @@ fn start_burrow(pin: Pinned, handover: &Handover) -> ! {
         }
     };
     // SAFETY: `frames::init` kept the page free, and mapped it so.
-    unsafe { smp::start(&pin, machine, start_page, launch) };
+    unsafe { smp::start(&guard, machine, start_page, launch) };
 
     // Goroutine 1.
     let stack = stack_pool::try_take(MAIN_STACK_LIMIT);
     spawn::spawn(Options { stack, ..Options::here() }, runtime_main, drop);
 
     // The scheduling loop.
-    schedule::run_forever(pin, m0)
+    schedule::run_forever(guard, m0)
 }
 
-fn further_core(pin: Pinned, stack: usize) -> ! {
-    random::init(&pin, env::seed());
+fn further_core(guard: PreemptGuard, stack: usize) -> ! {
+    random::init(&guard, env::seed());
     log!("core {} is up", cpu::index());
-    cores::run(pin, stack)
+    cores::run(guard, stack)
 }
 
 /// Goroutine 1. The program ends when `main` does, whatever other goroutines are doing.
@@ -112,6 +104,10 @@ fn runtime_main() {
     log!("calling main");
     preempt::restart_slice();
     process::exit(__burrow_main());
+}
+
+fn or_give_up<T>(step: Result<T, acpi::Unfit>) -> T {
+    step.unwrap_or_else(|why| crash::fatal!("{why}"))
 }
 
 fn fixed_stack(size: usize) -> usize {

@@ -4,9 +4,8 @@
 use crate::machine::SpinLock;
 use crate::memory::stack::{DEFAULT_LIMIT, MAX_LIMIT};
 use crate::memory::stack_pool;
-use crate::sched::WaitReason;
-use crate::sched::park::{self, Waker};
 use crate::sched::spawn::{self, Counted, Options};
+use crate::sched::{WaitReason, Waker, park};
 use alloc::string::String;
 use alloc::sync::Arc;
 use core::{fmt, mem};
@@ -91,7 +90,7 @@ impl<T> JoinHandle<T> {
         loop {
             let mut outcome = self.shared.lock();
             match &mut *outcome {
-                Outcome::Pending(joiner) => *joiner = Some(Waker::sole()),
+                Outcome::Pending(_) => {}
                 Outcome::Ended(result) => {
                     let result = result.take();
                     drop(outcome);
@@ -102,7 +101,9 @@ impl<T> JoinHandle<T> {
                 }
                 Outcome::Unwanted => unreachable!("the handle is still here"),
             }
-            park::park(outcome.unlock(), WaitReason::Join);
+            park::leave_waker_and_park(outcome, WaitReason::Join, |outcome, waker| {
+                *outcome = Outcome::Pending(Some(waker));
+            });
         }
     }
 

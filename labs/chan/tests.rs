@@ -12,7 +12,7 @@ use burrow::{JoinHandle, go, recover, scope, select};
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use support::*;
 
-tests![
+cases![
     the_buffer_is_first_in_first_out,
     an_unbuffered_send_waits_for_a_receiver,
     waiting_receivers_are_served_in_order,
@@ -22,6 +22,11 @@ tests![
     select_and_timers_work,
     each_value_arrives_once,
 ];
+
+#[burrow::main]
+fn main() {
+    report_passed(run_case());
+}
 
 /// Starts a goroutine, and lets it run until it blocks.
 fn blocked<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {

@@ -10,7 +10,7 @@ use burrow::time::{Duration, Instant, sleep};
 use burrow::{go, scope};
 use support::*;
 
-tests![
+cases![
     a_short_call_keeps_its_p,
     a_sleeping_call_frees_its_p,
     a_p_without_work_goes_idle,
@@ -21,6 +21,11 @@ tests![
     a_call_that_finds_no_p_waits,
     a_hundred_calls_overlap,
 ];
+
+#[burrow::main]
+fn main() {
+    report_passed(run_case());
+}
 
 fn a_short_call_keeps_its_p() {
     gosched();

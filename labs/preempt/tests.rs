@@ -12,7 +12,7 @@ use burrow::{chan, go, scope};
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use support::*;
 
-tests![
+cases![
     a_loop_is_preempted,
     a_slice_is_10_ms,
     loops_get_equal_shares,
@@ -21,6 +21,11 @@ tests![
     a_sleeper_cuts_in,
     a_goroutine_without_a_p_stops,
 ];
+
+#[burrow::main]
+fn main() {
+    report_passed(run_case());
+}
 
 const PATIENCE: Duration = ms(35);
 

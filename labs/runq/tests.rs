@@ -10,7 +10,7 @@ use burrow::runtime::{gomaxprocs, gosched, stats};
 use burrow::{go, scope};
 use support::*;
 
-tests![
+cases![
     a_new_goroutine_runs,
     the_ring_is_first_in_first_out,
     the_newest_goroutine_runs_first,
@@ -19,6 +19,11 @@ tests![
     an_empty_ring_takes_a_batch,
     owner_and_thieves_never_take_the_same,
 ];
+
+#[burrow::main]
+fn main() {
+    report_passed(run_case());
+}
 
 /// Starts `count` goroutines, waits, and returns the order in which they ran.
 fn order_of(count: usize) -> Vec<usize> {

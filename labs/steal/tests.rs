@@ -11,7 +11,7 @@ use burrow::{Scope, chan, go, scope};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use support::*;
 
-tests![
+cases![
     an_idle_p_takes_work,
     a_thief_takes_the_older_half,
     half_is_rounded_up,
@@ -22,6 +22,11 @@ tests![
     victims_are_chosen_at_random,
     stolen_goroutines_run_once,
 ];
+
+#[burrow::main]
+fn main() {
+    report_passed(run_case());
+}
 
 const PATIENCE: burrow::time::Duration = ms(5);
 

@@ -12,7 +12,7 @@ use burrow::{JoinHandle, go, recover};
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use support::*;
 
-tests![
+cases![
     a_waiter_parks_until_the_unlock,
     waiters_wake_in_order,
     a_newcomer_may_go_first,
@@ -23,6 +23,11 @@ tests![
     a_negative_counter_panics,
     a_wait_group_can_be_used_again,
 ];
+
+#[burrow::main]
+fn main() {
+    report_passed(run_case());
+}
 
 static MUTEX: Mutex<usize> = Mutex::new(0);
 static GROUP: WaitGroup = WaitGroup::new();

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
 use super::catalog::{CORE, Method, Runtime, Setting, Size, WORKLOADS, Workload};
-use crate::{cli::parse_cores, qemu::Accelerator, status::bail_usage};
+use crate::{parse::parse_cores, qemu::Accelerator, status::bail_usage};
 
 #[derive(Parser)]
 pub struct Options {

@@ -77,10 +77,16 @@ pub fn compile(
     }
 }
 
-pub fn lint(toolchain: &Toolchain, path: &Path, tree: &Tree, args: &[OsString]) -> Result<()> {
+pub fn lint(
+    toolchain: &Toolchain,
+    path: &Path,
+    tree: &Tree,
+    flags: &[&str],
+    args: &[OsString],
+) -> Result<()> {
     let runtime = Runtime::get(tree, Profile::Fast)?;
     let output = TempDir::new()?;
-    let mut clippy = command(toolchain, "clippy-driver", path, &[], &runtime, output.path())?;
+    let mut clippy = command(toolchain, "clippy-driver", path, flags, &runtime, output.path())?;
     toolchain::run(clippy.arg("--emit=metadata").args(args))?;
     Ok(())
 }

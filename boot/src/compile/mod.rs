@@ -7,17 +7,21 @@ mod package;
 mod runtime;
 
 use std::{
+    ffi::OsString,
     fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
-use burrow_abi::harness;
+use anyhow::{Context, Result, ensure};
+use burrow_abi::{
+    harness,
+    image::{VERSION, VERSION_SECTION},
+};
+use clap::Args;
+use object::{Object, ObjectSection};
 
 use crate::{
     cache::{Entry, Key, Shelf},
-    cli::ClippyOptions,
-    image::elf,
     sources::Tree,
     status::bail_usage,
     toolchain::{self, Toolchain},
@@ -162,7 +166,7 @@ impl Executable {
     /// The file to boot. The one with symbols would load far more slowly.
     pub fn stripped(&self) -> Result<Vec<u8>> {
         let file = fs::read(self.0.path().join(STRIPPED))?;
-        elf::check_version(&file).context("cannot use the program")?;
+        check_version(&file).context("cannot use the program")?;
         Ok(file)
     }
 
@@ -183,13 +187,42 @@ impl Executable {
     }
 }
 
+/// Fails unless the kernel in `file` speaks this command's formats.
+fn check_version(file: &[u8]) -> Result<()> {
+    let elf = object::File::parse(file)?;
+    let version = elf.section_by_name(VERSION_SECTION).and_then(|it| it.data().ok());
+    ensure!(
+        version == Some(&VERSION.to_le_bytes()),
+        "its kernel is from another release of Burrow. In a package, run `burrow upgrade`. \
+         For a lab, start it anew and carry your work over"
+    );
+    Ok(())
+}
+
+#[derive(Args)]
+pub struct ClippyOptions {
+    /// .rs files, package folders, or examples' names
+    #[arg(required = true)]
+    pub programs: Vec<PathBuf>,
+    /// Check the `#[burrow::test]` functions of a file, and not its `main`
+    #[arg(long)]
+    tests: bool,
+    /// Clippy's own arguments, such as `-D warnings`
+    #[arg(last = true)]
+    pub args: Vec<OsString>,
+}
+
 /// `burrow clippy`.
 pub fn lint(options: &ClippyOptions) -> Result<()> {
     let toolchain = Toolchain::find()?;
     for path in &options.programs {
         let Program { source, tree, .. } = Program::find(path)?;
         let result = match source {
-            Source::File(path) => file::lint(&toolchain, &path, &tree, &options.args),
+            Source::File(path) => {
+                let flags =
+                    if options.tests { [&FOR_TESTS[..], &["--test"]].concat() } else { Vec::new() };
+                file::lint(&toolchain, &path, &tree, &flags, &options.args)
+            }
             Source::Package(folder) => Package::open(&folder, &tree)?.lint(&options.args),
         };
         result.with_context(|| path.display().to_string())?;

@@ -3,6 +3,12 @@
 //! Each package has a build folder in the cache. It begins as a copy of what cargo built for the
 //! package that `burrow new` makes, so `core` and the kernel are compiled once for all packages.
 //! Cargo still checks each of those crates, and rebuilds any that differs.
+//!
+//! That takes knowing which of cargo's files are whose, and keeping their dates. Both plainer ways cost
+//! more. Cargo has no cache across build folders, so with no copy each new package would build `core`
+//! and the kernel again, for over half a minute. And in one shared folder, cargo would take two packages
+//! of one name for the same, and give one the other's paths in its backtraces. If cargo changes its
+//! file names, less is copied and it builds the rest itself.
 
 use std::{
     collections::HashSet,

@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use anyhow::{Context, Result, ensure};
-use burrow_abi::image::{OFFSET, VERSION, VERSION_SECTION};
+use anyhow::{Context, Result};
+use burrow_abi::image::OFFSET;
 use object::{
-    LittleEndian as LE, Object, ObjectSection,
+    LittleEndian as LE,
     elf::{FileHeader64, PF_R, PT_GNU_STACK, PT_LOAD, ProgramHeader64},
     pod,
     read::elf::{FileHeader, ProgramHeader},
@@ -39,18 +39,6 @@ pub fn is_one(start: &[u8]) -> bool {
 /// The boot record of a file that [`finish`] has made.
 pub fn record(file: &[u8]) -> Result<&str> {
     Ok(str::from_utf8(last_loaded(file)?.data(LE, file).ok().context("it is cut short")?)?)
-}
-
-/// Fails unless the kernel in `file` speaks this command's formats.
-pub fn check_version(file: &[u8]) -> Result<()> {
-    let elf = object::File::parse(file)?;
-    let version = elf.section_by_name(VERSION_SECTION).and_then(|it| it.data().ok());
-    ensure!(
-        version == Some(&VERSION.to_le_bytes()),
-        "its kernel is from another release of Burrow. In a package, run `burrow upgrade`. \
-         For a lab, start it anew and carry your work over"
-    );
-    Ok(())
 }
 
 /// Gives each segment its physical address, and adds one that holds `record`.

@@ -18,7 +18,7 @@ use std::{
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use crate::cli::parse_seconds;
+use crate::parse::parse_seconds;
 use catalog::Lab;
 
 #[derive(Subcommand)]

@@ -21,11 +21,11 @@ use burrow_abi::{
 use object::{Object, ObjectSection};
 
 use crate::{
-    cli::ImageOptions,
     compile::{Executable, Program},
     console::Streams,
     explore::{self, Replay},
     image,
+    image_options::ImageOptions,
     launch::{self, Finish, Launch},
     qemu::Machine,
     record,
@@ -161,7 +161,7 @@ impl<'t> Runner<'_, 't> {
         })?;
         let verdict = failure.map_or(Verdict::Passed, |(seed, (output, traced))| {
             self.keep(traced);
-            let replay = Replay::of_test([
+            let replay = Replay::of_test::<Options>([
                 Path::new(".").join(&self.image.program).into(),
                 name(&self.tests[row]).into(),
             ]);

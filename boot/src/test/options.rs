@@ -12,8 +12,8 @@ use burrow_abi::harness::Listed;
 use clap::Args;
 
 use crate::{
-    cli::{parse_seconds, parse_variable},
     guest_options::GuestOptions,
+    parse::{parse_seconds, parse_variable},
     status::bail_usage,
 };
 

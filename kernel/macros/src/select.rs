@@ -81,7 +81,7 @@ impl Select {
     pub fn expand(&self) -> TokenStream {
         let private = quote!(::burrow::__private);
         if self.cases.is_empty() && self.default.is_none() {
-            return quote!(loop { #private::select(&mut [], #private::Patience::Endless); });
+            return quote!(loop { #private::select(&mut [], #private::WaitLimit::Endless); });
         }
         let hidden =
             |name: &str, number: usize| format_ident!("{name}{number}", span = Span::mixed_site());
@@ -115,7 +115,7 @@ impl Select {
         let (selected, wait) = (hidden("selected", 0), hidden("patience", 0));
         quote! {{
             enum __Selected<#(#variants),*> { #(#variants(#variants),)* #default_variant }
-            let #selected: __Selected<#(#inferred),*> = match (#(#private::Operation::#starts,)* #private::Patience::#patience,) {
+            let #selected: __Selected<#(#inferred),*> = match (#(#private::Operation::#starts,)* #private::WaitLimit::#patience,) {
                 (#(mut #operations,)* #wait,) => {
                     match #private::select(&mut [#(#private::Case::new(#numbers, &mut #operations)),*], #wait) {
                         #(::core::option::Option::Some(#numbers) => __Selected::#variants(#operations.#finishes()),)*

@@ -5,11 +5,10 @@
 //! is closed. A goroutine that must wait leaves its slot's address, and its partner does the
 //! move for it, so it wakes with nothing left to do.
 
-use super::select::Patience;
+use super::select::WaitLimit;
 use super::ticks::Ticks;
-use crate::machine::{Pinned, SpinLock};
-use crate::sched::WaitReason;
-use crate::sched::park::{self, Claim};
+use crate::machine::{PreemptGuard, SpinLock};
+use crate::sched::{Claim, WaitReason, Waker, park};
 use crate::support::atomic::Ordering::{AcqRel, Relaxed};
 use crate::support::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::wait_queue::{self, Chosen, End, Wait, WaitQueue, Waiter};
@@ -227,22 +226,22 @@ impl<T> Channel<T> {
         }
     }
 
-    /// Sends or receives on a channel that may be nil. Returns false if `patience` ran out.
+    /// Sends or receives on a channel that may be nil. Returns false if `limit` ran out.
     #[inline(always)]
     pub fn transfer(
         channel: Option<&Self>,
         direction: Direction,
         slot: &mut Option<T>,
-        patience: Patience,
+        limit: WaitLimit,
     ) -> bool {
-        let Some(channel) = channel else { return wait_on_nil(direction, patience) };
+        let Some(channel) = channel else { return wait_on_nil(direction, limit) };
         let mut state = channel.state.lock();
         if let Attempt::Finished(partner) = state.attempt(&channel.hints, direction, slot) {
             drop(state);
             partner.into_iter().for_each(park::ready);
             return true;
         }
-        let Some(deadline) = patience.deadline() else { return false };
+        let Some(deadline) = limit.deadline() else { return false };
         let reason = if direction == Direction::Send {
             WaitReason::ChanSend
         } else {
@@ -308,16 +307,16 @@ impl<T> Channel<T> {
 }
 
 #[cold]
-fn wait_on_nil(direction: Direction, patience: Patience) -> bool {
+fn wait_on_nil(direction: Direction, limit: WaitLimit) -> bool {
     let reason = if direction == Direction::Send {
         WaitReason::ChanSendNil
     } else {
         WaitReason::ChanReceiveNil
     };
-    if let Some(deadline) = patience.deadline() {
-        // Nobody needs the waker, but making one lets the timer claim this goroutine.
-        let _ = park::Waker::contested();
-        super::select::park(Pinned::new(), reason, deadline);
+    if let Some(deadline) = limit.deadline() {
+        // Only the timer takes part.
+        Waker::begin_contest();
+        super::select::park(PreemptGuard::new(), reason, deadline);
     }
     false
 }

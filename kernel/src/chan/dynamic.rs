@@ -1,7 +1,7 @@
 //! A select whose cases are known only at run time. Go: `reflect.Select`.
 #![deny(unsafe_code)]
 
-use super::select::{self, Case, Operation, Patience};
+use super::select::{self, Case, Operation, WaitLimit};
 use super::{Receiver, RecvError, SendError, Sender};
 use crate::time::Duration;
 use alloc::boxed::Box;
@@ -72,23 +72,23 @@ impl<'a, R> Select<'a, R> {
 
     /// Waits until a case is ready, and does it. No cases are left afterwards.
     pub fn wait(&mut self) -> R {
-        self.run(Patience::Endless).expect("only a case ends an endless wait")
+        self.run(WaitLimit::Endless).expect("only a case ends an endless wait")
     }
 
     /// Like [`wait`](Self::wait), but if no case is ready it returns `None` and keeps them all.
     pub fn try_wait(&mut self) -> Option<R> {
-        self.run(Patience::None)
+        self.run(WaitLimit::None)
     }
 
     /// Like [`try_wait`](Self::try_wait), after waiting for at most `timeout`.
     pub fn wait_timeout(&mut self, timeout: Duration) -> Option<R> {
-        self.run(Patience::lasting(timeout))
+        self.run(WaitLimit::lasting(timeout))
     }
 
-    fn run(&mut self, patience: Patience) -> Option<R> {
+    fn run(&mut self, limit: WaitLimit) -> Option<R> {
         let mut cases: Vec<_> =
             self.0.iter_mut().enumerate().map(|(number, arm)| arm.case(number)).collect();
-        let number = select::select(&mut cases, patience)?;
+        let number = select::select(&mut cases, limit)?;
         let chosen = self.0.swap_remove(number);
         self.0.clear();
         Some(chosen.finish())

@@ -2,7 +2,7 @@
 #![deny(unsafe_code)]
 
 use super::channel::{Channel, Direction};
-use super::select::Patience;
+use super::select::WaitLimit;
 use super::{RecvError, RecvTimeoutError, TryRecvError};
 use crate::time::{Duration, Instant};
 use alloc::sync::Arc;
@@ -12,22 +12,21 @@ pub struct Receiver<T>(pub(super) Option<Arc<Channel<T>>>);
 
 impl<T> Receiver<T> {
     #[inline(always)]
-    fn recv_with<E>(&self, patience: Patience, gave_up: E, disconnected: E) -> Result<T, E> {
+    fn recv_with<E>(&self, limit: WaitLimit, gave_up: E, disconnected: E) -> Result<T, E> {
         let mut slot = None;
-        let finished =
-            Channel::transfer(self.0.as_deref(), Direction::Receive, &mut slot, patience);
+        let finished = Channel::transfer(self.0.as_deref(), Direction::Receive, &mut slot, limit);
         slot.ok_or(if finished { disconnected } else { gave_up })
     }
 
     /// Waits for a value, or until the channel is closed and empty.
     #[inline]
     pub fn recv(&self) -> Result<T, RecvError> {
-        self.recv_with(Patience::Endless, RecvError, RecvError)
+        self.recv_with(WaitLimit::Endless, RecvError, RecvError)
     }
 
     /// Receives if that needs no wait.
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        self.recv_with(Patience::None, TryRecvError::Empty, TryRecvError::Disconnected)
+        self.recv_with(WaitLimit::None, TryRecvError::Empty, TryRecvError::Disconnected)
     }
 
     /// Receives, waiting for at most `timeout`.
@@ -38,7 +37,7 @@ impl<T> Receiver<T> {
     /// Receives, waiting until `deadline` at the latest.
     pub fn recv_deadline(&self, deadline: Instant) -> Result<T, RecvTimeoutError> {
         self.recv_with(
-            Patience::Until(deadline.nanos()),
+            WaitLimit::Until(deadline.nanos()),
             RecvTimeoutError::Timeout,
             RecvTimeoutError::Disconnected,
         )

@@ -8,9 +8,8 @@
 use super::channel::{Attempt, Channel, Direction, Hints, SlotAddress, State};
 use super::{Receiver, RecvError, SendError, Sender};
 use crate::machine::clock::{self, Nanos};
-use crate::machine::{Pinned, RawLock, random};
-use crate::sched::WaitReason;
-use crate::sched::park::{self, Waker};
+use crate::machine::{PreemptGuard, RawLock, random};
+use crate::sched::{WaitReason, Waker, park};
 use crate::sync::wait_queue::{End, Waiter};
 use crate::time::{self, Duration};
 use core::cell::{Cell, UnsafeCell};
@@ -18,7 +17,7 @@ use core::ptr;
 
 /// How long an operation may wait.
 #[derive(Clone, Copy)]
-pub enum Patience {
+pub enum WaitLimit {
     /// Not at all.
     None,
     /// Up to this time.
@@ -27,7 +26,7 @@ pub enum Patience {
     Endless,
 }
 
-impl Patience {
+impl WaitLimit {
     /// Up to `timeout` from now.
     pub fn lasting(timeout: Duration) -> Self {
         Self::Until(time::deadline_in(timeout))
@@ -45,10 +44,10 @@ impl Patience {
 }
 
 /// Parks a goroutine that has made a contested waker.
-pub(super) fn park(pin: Pinned, reason: WaitReason, deadline: Option<Nanos>) {
+pub(super) fn park(guard: PreemptGuard, reason: WaitReason, deadline: Option<Nanos>) {
     match deadline {
-        Some(deadline) => park::park_until(pin, reason, deadline),
-        None => park::park(pin, reason),
+        Some(deadline) => park::park_until(guard, reason, deadline),
+        None => park::park(guard, reason),
     }
 }
 
@@ -197,9 +196,9 @@ impl<'a> Case<'a> {
     }
 }
 
-/// Does exactly one of the cases and returns its number, unless `patience` runs out.
+/// Does exactly one of the cases and returns its number, unless `limit` runs out.
 #[inline(always)]
-pub fn select(cases: &mut [Case], patience: Patience) -> Option<usize> {
+pub fn select(cases: &mut [Case], limit: WaitLimit) -> Option<usize> {
     for case in cases.iter_mut() {
         case.is_candidate = case.hints.is_some_and(|hints| hints.get(case.direction));
     }
@@ -207,7 +206,7 @@ pub fn select(cases: &mut [Case], patience: Patience) -> Option<usize> {
         if let Some(number) = draw(cases) {
             return Some(number);
         }
-        if let Some(outcome) = wait(cases, patience) {
+        if let Some(outcome) = wait(cases, limit) {
             return outcome;
         }
     }
@@ -220,7 +219,7 @@ fn draw(cases: &mut [Case]) -> Option<usize> {
     const DRAWS: usize = 8;
     let candidates = cases.iter().filter(|case| case.is_candidate).count();
     (1..=candidates).rev().take(DRAWS).find_map(|left| {
-        let drawn = if left == 1 { 0 } else { random::below(&Pinned::new(), left) };
+        let drawn = if left == 1 { 0 } else { random::below(&PreemptGuard::new(), left) };
         let case = cases.iter_mut().filter(|case| case.is_candidate).nth(drawn)?;
         case.is_candidate = false;
         case.operation.attempt().then_some(case.number as usize)
@@ -234,24 +233,25 @@ fn locks<'a>(cases: &'a [Case]) -> impl Iterator<Item = &'a RawLock> {
 
 /// Returns `None` if some cases are ready after all. They are the candidates then.
 #[inline(never)]
-fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
+fn wait(cases: &mut [Case], limit: WaitLimit) -> Option<Option<usize>> {
     // Everyone locks in the order of addresses, so two selects cannot deadlock.
     cases.sort_unstable_by_key(Case::channel);
     // Of several cases on one channel, a partner will take the first to join its line.
     for same in cases.chunk_by_mut(|a, b| a.channel() == b.channel()) {
-        (1..same.len()).for_each(|last| same.swap(last, random::below(&Pinned::new(), last + 1)));
+        (1..same.len())
+            .for_each(|last| same.swap(last, random::below(&PreemptGuard::new(), last + 1)));
     }
-    let deadline = patience.deadline();
-    let pin = Pinned::new();
-    locks(cases).for_each(|lock| lock.acquire(&pin));
+    let deadline = limit.deadline();
+    let guard = PreemptGuard::new();
+    locks(cases).for_each(|lock| lock.acquire(&guard));
     // SAFETY: all the locks are held, until they are released here. Every case that joins a
     // line leaves it below, and nothing in between unwinds.
     let is_ready = unsafe {
         cases.iter_mut().for_each(|case| case.is_candidate = case.operation.check());
         let is_ready = cases.iter().any(|case| case.is_candidate);
         if !is_ready && deadline.is_some() {
-            let waker = Waker::contested();
-            cases.iter().for_each(|case| case.operation.join(waker));
+            Waker::begin_contest();
+            cases.iter().for_each(|case| case.operation.join(Waker::contested()));
         }
         locks(cases).for_each(|lock| lock.release());
         is_ready
@@ -261,7 +261,7 @@ fn wait(cases: &mut [Case], patience: Patience) -> Option<Option<usize>> {
     }
     Some(deadline.and_then(|deadline| {
         park(
-            pin,
+            guard,
             if cases.is_empty() { WaitReason::SelectNoCases } else { WaitReason::Select },
             deadline,
         );

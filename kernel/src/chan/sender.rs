@@ -2,7 +2,7 @@
 #![deny(unsafe_code)]
 
 use super::channel::{Channel, Direction};
-use super::select::Patience;
+use super::select::WaitLimit;
 use super::{SendError, SendTimeoutError, TrySendError};
 use crate::time::{Duration, Instant};
 use alloc::sync::Arc;
@@ -21,12 +21,12 @@ impl<T> Sender<T> {
     fn send_with<E>(
         &self,
         value: T,
-        patience: Patience,
+        limit: WaitLimit,
         gave_up: impl FnOnce(T) -> E,
         disconnected: impl FnOnce(T) -> E,
     ) -> Result<(), E> {
         let mut slot = Some(value);
-        let finished = Channel::transfer(self.0.as_deref(), Direction::Send, &mut slot, patience);
+        let finished = Channel::transfer(self.0.as_deref(), Direction::Send, &mut slot, limit);
         match slot {
             None => Ok(()),
             Some(value) if finished => Err(disconnected(value)),
@@ -37,12 +37,12 @@ impl<T> Sender<T> {
     /// Waits until a receiver or the buffer takes `value`.
     #[inline]
     pub fn send(&self, value: T) -> Result<(), SendError<T>> {
-        self.send_with(value, Patience::Endless, SendError, SendError)
+        self.send_with(value, WaitLimit::Endless, SendError, SendError)
     }
 
     /// Sends if that needs no wait.
     pub fn try_send(&self, value: T) -> Result<(), TrySendError<T>> {
-        self.send_with(value, Patience::None, TrySendError::Full, TrySendError::Disconnected)
+        self.send_with(value, WaitLimit::None, TrySendError::Full, TrySendError::Disconnected)
     }
 
     /// Sends, waiting for at most `timeout`.
@@ -54,7 +54,7 @@ impl<T> Sender<T> {
     pub fn send_deadline(&self, value: T, deadline: Instant) -> Result<(), SendTimeoutError<T>> {
         self.send_with(
             value,
-            Patience::Until(deadline.nanos()),
+            WaitLimit::Until(deadline.nanos()),
             SendTimeoutError::Timeout,
             SendTimeoutError::Disconnected,
         )

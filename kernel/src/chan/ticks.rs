@@ -6,7 +6,7 @@
 use super::Receiver;
 use super::channel::Channel;
 use crate::machine::clock::{self, Nanos};
-use crate::sched::timers::Timer;
+use crate::sched::timer::Timer;
 use crate::sync::wait_queue::End;
 use alloc::boxed::Box;
 use alloc::sync::{Arc, Weak};

@@ -4,7 +4,7 @@
 
 use super::Receiver;
 use super::channel::{Channel, Direction};
-use super::select::Patience;
+use super::select::WaitLimit;
 use alloc::sync::{Arc, Weak};
 
 /// Unlike a sender, it neither keeps its channel alive nor closes it by being dropped.
@@ -20,7 +20,7 @@ impl<T> Trigger<T> {
     /// Sends `value` if that needs no wait, and returns whether it did.
     pub fn offer(&self, value: T) -> bool {
         let mut slot = Some(value);
-        Channel::transfer(self.0.upgrade().as_deref(), Direction::Send, &mut slot, Patience::None);
+        Channel::transfer(self.0.upgrade().as_deref(), Direction::Send, &mut slot, WaitLimit::None);
         slot.is_none()
     }
 

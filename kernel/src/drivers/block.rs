@@ -3,8 +3,8 @@
 
 use super::dma::Buffer;
 use super::virtio::{self, Queue, Request, Setup};
-use crate::machine::{Pinned, SpinLock};
-use crate::sched::handoff::Blocked;
+use crate::machine::{PreemptGuard, SpinLock};
+use crate::sched::thread::Blocked;
 use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -80,7 +80,9 @@ impl BlockDevice {
         let requests = Arc::new(spin::Once::new());
         let interrupt = super::interrupt({
             let requests = requests.clone();
-            move |pin| requests.get().into_iter().for_each(|requests| wake_callers(pin, requests))
+            move |guard| {
+                requests.get().into_iter().for_each(|requests| wake_callers(guard, requests))
+            }
         })?;
         let mut setup = Setup::begin(device, READ_ONLY | HAS_WRITE_CACHE, interrupt)?;
         let (features, sectors) = (setup.features, setup.first_u64()?);
@@ -141,10 +143,10 @@ impl BlockDevice {
     }
 }
 
-fn wake_callers(pin: &Pinned, requests: &Requests) {
+fn wake_callers(guard: &PreemptGuard, requests: &Requests) {
     let next = || requests.lock().take_finished();
     while let Some((Request { buffer, note: caller, .. }, _)) = next() {
         *caller.reply.lock() = Some(buffer);
-        caller.thread.wake(pin);
+        caller.thread.wake(guard);
     }
 }

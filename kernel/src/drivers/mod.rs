@@ -6,26 +6,27 @@
 
 pub mod block;
 pub mod dma;
+pub mod drain;
 pub mod ethernet;
 pub mod serial;
 mod virtio;
 
-use crate::machine::Pinned;
+use crate::machine::PreemptGuard;
 use crate::machine::cpu::Interrupt;
-use crate::sched::{devices, handoff};
+use crate::sched::{devices, handoff, thread::Blocked};
 use crate::support::io_error::{Error, ErrorKind, Result};
 
 /// An interrupt that runs `handler`, on the terms of [`devices::register`].
-pub fn interrupt(handler: impl Fn(&Pinned) + Send + Sync + 'static) -> Result<Interrupt> {
+pub fn interrupt(handler: impl Fn(&PreemptGuard) + Send + Sync + 'static) -> Result<Interrupt> {
     devices::register(handler).ok_or(Error::new(ErrorKind::Other, "no interrupt line is left"))
 }
 
 /// A blocking call. `start` sets the device going and leaves the means to wake this M with its
 /// interrupt handler. The M then sleeps, and its P goes to another.
-fn blocking_call(start: impl FnOnce(handoff::Blocked)) {
+fn blocking_call(start: impl FnOnce(Blocked)) {
     handoff::syscall(|| {
-        let (_awaited, pin) = (devices::Awaited::begin(), Pinned::new());
-        start(handoff::Blocked::current(&pin));
-        handoff::block(pin);
+        let (_awaited, guard) = (devices::Awaited::begin(), PreemptGuard::new());
+        start(Blocked::current(&guard));
+        handoff::block(guard);
     });
 }

@@ -3,9 +3,9 @@
 
 use crate::machine::console::CONSOLE;
 use crate::machine::paging::Access;
-use crate::machine::{Pinned, SpinLock, pci, shared_console};
+use crate::machine::{PreemptGuard, SpinLock, pci, shared_console};
 use crate::memory;
-use crate::sched::handoff::Blocked;
+use crate::sched::thread::Blocked;
 use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::format;
 use alloc::string::String;
@@ -110,11 +110,11 @@ pub fn take_signals(handler: fn(u8)) {
 
 /// The interrupt handler. The port holds only 16 bytes, so it gathers them here and wakes the
 /// reader once.
-fn receive(pin: &Pinned) {
+fn receive(guard: &PreemptGuard) {
     let mut receiver = RECEIVER.lock();
     while let Some(arrival) = receiver.next_arrival() {
         match arrival {
-            Arrival::Input => receiver.reader.take().into_iter().for_each(|it| it.wake(pin)),
+            Arrival::Input => receiver.reader.take().into_iter().for_each(|it| it.wake(guard)),
             Arrival::Signal(tag) => (receiver.on_signal)(tag),
         }
     }

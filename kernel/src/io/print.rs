@@ -7,7 +7,7 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 
-/// The most that is written while pinned.
+/// The most that is written with preemption off.
 const CHUNK: usize = 256;
 
 /// Longer text goes out in chunks, under this lock, so that its writer can be preempted.

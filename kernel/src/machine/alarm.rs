@@ -4,9 +4,9 @@
 //! vanish before they are due. When it goes off, whoever still has a deadline asks again.
 #![deny(unsafe_code)]
 
-use super::clock::{self, MICROSECOND, NEVER, Nanos};
-use super::cpu::{Interrupt, per_core};
-use super::{PerCore, Pinned, apic};
+use super::x86::apic;
+use super::x86::clock::{self, MICROSECOND, NEVER, Nanos};
+use super::x86::cpu::{Interrupt, PerCore, PreemptGuard, per_core};
 use core::cell::Cell;
 
 struct Alarm {
@@ -21,29 +21,29 @@ static ALARM: PerCore<Alarm> =
 
 /// Makes sure that this core gets an alarm by `deadline`. It may come sooner.
 #[inline(always)]
-pub fn no_later_than(pin: &Pinned, deadline: Nanos) {
-    if deadline < ALARM.get(pin).due.get() {
-        ALARM.get(pin).due.set(deadline);
-        set_hardware(pin);
+pub fn no_later_than(guard: &PreemptGuard, deadline: Nanos) {
+    if deadline < ALARM.get(guard).due.get() {
+        ALARM.get(guard).due.set(deadline);
+        set_hardware(guard);
     }
 }
 
 /// Makes the alarm go off now.
-pub fn ring(pin: &Pinned) {
-    ALARM.get(pin).due.set(0);
-    pin.raise(Interrupt::Alarm);
+pub fn ring(guard: &PreemptGuard) {
+    ALARM.get(guard).due.set(0);
+    guard.raise(Interrupt::Alarm);
 }
 
 /// Also interrupts the core at `time`, though nothing is due then. Nobody gets to ask again for
 /// that, so it cannot hide a deadline that was forgotten.
-pub fn interrupt_at(pin: &Pinned, time: Nanos) {
-    ALARM.get(pin).interruption.set(time);
-    set_hardware(pin);
+pub fn interrupt_at(guard: &PreemptGuard, time: Nanos) {
+    ALARM.get(guard).interruption.set(time);
+    set_hardware(guard);
 }
 
 #[cold]
-fn set_hardware(pin: &Pinned) {
-    let Alarm { due, interruption } = ALARM.get(pin);
+fn set_hardware(guard: &PreemptGuard) {
+    let Alarm { due, interruption } = ALARM.get(guard);
     let time = due.get().min(interruption.get());
     let ticks = clock::apic_ticks(time.saturating_sub(clock::now())) + 1;
     apic::set_timer(if time == NEVER { 0 } else { ticks.try_into().unwrap_or(u32::MAX) });
@@ -51,14 +51,14 @@ fn set_hardware(pin: &Pinned) {
 
 /// Call this at each interrupt of the timer. If it returns true, a deadline has come, and all
 /// deadlines are forgotten.
-pub fn went_off(pin: &Pinned, now: Nanos) -> bool {
-    let Alarm { due, interruption } = ALARM.get(pin);
+pub fn went_off(guard: &PreemptGuard, now: Nanos) -> bool {
+    let Alarm { due, interruption } = ALARM.get(guard);
     interruption.set(NEVER);
     let is_due = now >= due.get();
     if is_due {
         due.set(NEVER)
     } else {
-        set_hardware(pin)
+        set_hardware(guard)
     }
     is_due
 }
@@ -72,13 +72,13 @@ const MAX_WAKE_TIME: Nanos = 150 * MICROSECOND;
 ///
 /// Leaving a halt takes tens of microseconds, from a deep sleep state or under a hypervisor. So
 /// the alarm is set that much early, and the core spins for whatever is left.
-pub fn halt(pin: &Pinned, deadline: Nanos) {
-    let wake_time = WAKE_TIME.get(pin);
+pub fn halt(guard: &PreemptGuard, deadline: Nanos) {
+    let wake_time = WAKE_TIME.get(guard);
     let early = if deadline == NEVER { NEVER } else { deadline.saturating_sub(wake_time.get()) };
     let halted_at = clock::now();
     if halted_at < early {
-        no_later_than(pin, early);
-        pin.halt_until(|| pin.has_pending());
+        no_later_than(guard, early);
+        guard.halt_until(|| guard.has_pending());
     }
     let now = clock::now();
     if now < early {
@@ -92,7 +92,7 @@ pub fn halt(pin: &Pinned, deadline: Nanos) {
         });
     }
     clock::spin_until(deadline.saturating_sub(now), || {
-        pin.pending().has_other_than(Interrupt::Alarm)
+        guard.pending().has_other_than(Interrupt::Alarm)
     });
-    ring(pin);
+    ring(guard);
 }

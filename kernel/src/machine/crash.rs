@@ -1,16 +1,16 @@
 //! The end of the program, by exit or by crash. One core gets the last word, and stops the rest.
 
-use super::clock::{self, SECOND};
-use super::console::{CONSOLE, Console};
-use super::cpu::{self, per_core};
-use super::frame::Frame;
-use super::{PerCore, Pinned, apic, context, hooks, power, smp};
+use super::hooks;
+use super::x86::clock::{self, SECOND};
+use super::x86::console::{CONSOLE, Console};
+use super::x86::cpu::{self, PerCore, PreemptGuard, per_core};
+use super::x86::frame::Frame;
+use super::x86::{apic, context, power, smp};
 use core::fmt;
 use core::mem::{self, MaybeUninit};
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
-use x86_64::instructions::{hlt, interrupts};
 
 /// Go's exit status for a panic or a fatal error.
 const CRASHED: u8 = 2;
@@ -62,7 +62,7 @@ impl Report {
     }
 
     pub fn describe(&mut self, detail: Detail) {
-        (hooks().describe)(self, detail);
+        (hooks::get().describe)(self, detail);
     }
 }
 
@@ -100,7 +100,7 @@ pub fn fatal_error(message: fmt::Arguments) -> ! {
 #[cold]
 pub fn report(write: &dyn Fn(&mut Report)) -> ! {
     report_only(&|report| {
-        (hooks().first_cause)(report);
+        (hooks::get().first_cause)(report);
         write(report);
     })
 }
@@ -115,11 +115,11 @@ pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
     // The caller's stack may be full, or unable to grow.
     static mut STACK: Stack = Stack(MaybeUninit::uninit());
 
-    let pin = Pinned::new();
-    trapped_at(&pin, Frame::here(), || {
-        let mut report = take_last_word(&pin);
+    let guard = PreemptGuard::new();
+    trapped_at(&guard, Frame::here(), || {
+        let mut report = take_last_word(&guard);
         let speak = || {
-            stop_other_cores(&pin);
+            stop_other_cores(&guard);
             write(&mut report);
             report.sign();
         };
@@ -131,17 +131,17 @@ pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
 
 /// Ends the program with `status`.
 pub fn exit(status: u8) -> ! {
-    let pin = Pinned::new();
-    let report = take_last_word(&pin);
+    let guard = PreemptGuard::new();
+    let report = take_last_word(&guard);
     if IS_HELD.load(Relaxed) {
-        stop_other_cores(&pin);
+        stop_other_cores(&guard);
     }
     power_off(report, status)
 }
 
 /// Runs `f`, so that a crash inside it is reported at `frame`, or at an earlier trap's.
-pub(super) fn trapped_at<R>(pin: &Pinned, frame: Frame, f: impl FnOnce() -> R) -> R {
-    let position = POSITIONS.get(pin);
+pub(super) fn trapped_at<R>(guard: &PreemptGuard, frame: Frame, f: impl FnOnce() -> R) -> R {
+    let position = POSITIONS.get(guard);
     let earlier = position.pc.load(Relaxed);
     if earlier == 0 {
         position.fp.store(frame.fp, Relaxed);
@@ -164,13 +164,13 @@ pub(super) fn non_maskable_interrupt() {
 }
 
 /// Returns on one core only, once.
-fn take_last_word(pin: &Pinned) -> Report {
-    interrupts::disable();
+fn take_last_word(guard: &PreemptGuard) -> Report {
+    cpu::disable_interrupts();
     // SAFETY: only the speaker uses this. It holds the lock by then, or the holder is stuck.
     let console = || Report(unsafe { &mut *CONSOLE.value() });
     match SPEAKER.compare_exchange(NOBODY, cpu::index(), SeqCst, SeqCst) {
         Ok(_) => {
-            (hooks().ending)();
+            (hooks::get().ending)();
             // Let a line that another core has begun come out whole.
             clock::spin_until(SECOND, || CONSOLE.try_lock().map(mem::forget).is_some());
             console()
@@ -181,20 +181,20 @@ fn take_last_word(pin: &Pinned) -> Report {
             power_off(report, CRASHED)
         }
         Err(_) => {
-            POSITIONS.get(pin).stopped.store(true, Release);
+            POSITIONS.get(guard).stopped.store(true, Release);
             halt_forever()
         }
     }
 }
 
 /// An NMI reaches even a core that spins with interrupts off.
-fn stop_other_cores(pin: &Pinned) {
+fn stop_other_cores(guard: &PreemptGuard) {
     if smp::ready() == cpu::count() {
         let running = || {
             (0..cpu::count())
                 .filter(|&core| core != cpu::index() && !POSITIONS.of(core).stopped.load(Acquire))
         };
-        running().for_each(|core| apic::send_nmi(pin, core));
+        running().for_each(|core| apic::send_nmi(guard, core));
         clock::spin_until(5 * SECOND, || running().next().is_none());
     }
 }
@@ -209,6 +209,6 @@ fn power_off(mut report: Report, status: u8) -> ! {
 
 fn halt_forever() -> ! {
     loop {
-        hlt();
+        cpu::halt();
     }
 }

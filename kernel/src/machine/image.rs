@@ -1,7 +1,7 @@
 //! The program's own ELF file, as it lies in memory. The linker puts its headers in the first
 //! segment. See [`burrow_abi::image`] for what the `burrow` command adds.
 
-use super::paging::PAGE_SIZE;
+use super::x86::paging::PAGE_SIZE;
 use core::ops::Range;
 use core::{ptr, slice};
 

@@ -1,7 +1,6 @@
-//! The runtime's own lock. It pins its holder, so a waiter never spins on a preempted goroutine.
+//! The runtime's own lock. Its holder has preemption off, so a waiter never spins on a preempted goroutine.
 
-use super::cpu::per_core;
-use super::{PerCore, Pinned};
+use super::x86::cpu::{PerCore, PreemptGuard, per_core};
 use core::cell::{Cell, UnsafeCell};
 use core::hint::spin_loop;
 use core::mem;
@@ -40,8 +39,8 @@ impl Rank {
     #[inline(always)]
     fn check(self, taking: bool) {
         if cfg!(debug_assertions) {
-            let (pin, bit) = (Pinned::new(), 1 << self as u32);
-            let held = HELD.get(&pin);
+            let (guard, bit) = (PreemptGuard::new(), 1 << self as u32);
+            let held = HELD.get(&guard);
             assert!(!taking || held.get() < bit, "lock order: {self:?} under {:#b}", held.get());
             held.update(|held| if taking { (held | bit) & !1 } else { held & !bit });
         }
@@ -50,7 +49,7 @@ impl Rank {
 
 impl RawLock {
     #[inline(always)]
-    pub fn acquire(&self, _: &Pinned) {
+    pub fn acquire(&self, _: &PreemptGuard) {
         self.rank.check(true);
         if !self.try_acquire() {
             self.acquire_contended();
@@ -77,7 +76,7 @@ impl RawLock {
     }
 
     /// # Safety
-    /// The caller must have acquired the lock, and stayed pinned since.
+    /// The caller must have acquired the lock, and kept preemption off since.
     #[inline(always)]
     pub unsafe fn release(&self) {
         // SAFETY: the caller holds the lock, and its guard was forgotten.
@@ -105,14 +104,14 @@ impl<T> SpinLock<T> {
 
     #[inline(always)]
     pub fn lock(&self) -> SpinGuard<'_, T> {
-        let pin = Pinned::new();
-        self.raw.acquire(&pin);
-        SpinGuard { held: Held(self), pin }
+        let guard = PreemptGuard::new();
+        self.raw.acquire(&guard);
+        SpinGuard { held: Held(self), guard }
     }
 
     pub fn try_lock(&self) -> Option<SpinGuard<'_, T>> {
-        let pin = Pinned::new();
-        self.raw.try_acquire().then(|| SpinGuard { held: Held(self), pin })
+        let guard = PreemptGuard::new();
+        self.raw.try_acquire().then(|| SpinGuard { held: Held(self), guard })
     }
 
     #[inline]
@@ -127,10 +126,10 @@ impl<T> SpinLock<T> {
     }
 }
 
-/// Fields drop in order, so the lock is free before the pin goes.
+/// Fields drop in order, so the lock is free before the guard goes.
 pub struct SpinGuard<'a, T> {
     held: Held<'a, T>,
-    pin: Pinned,
+    guard: PreemptGuard,
 }
 
 struct Held<'a, T>(&'a SpinLock<T>);
@@ -138,7 +137,7 @@ struct Held<'a, T>(&'a SpinLock<T>);
 impl<T> Drop for Held<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: a `Held` is made only with the lock, beside a pin that outlives it.
+        // SAFETY: a `Held` is made only with the lock, beside a guard that outlives it.
         unsafe { self.0.raw.release() }
     }
 }
@@ -150,10 +149,10 @@ impl<'a, T> SpinGuard<'a, T> {
         self.held.0
     }
 
-    /// Unlocks and stays pinned.
+    /// Unlocks, and keeps preemption off.
     #[inline(always)]
-    pub fn unlock(self) -> Pinned {
-        self.pin
+    pub fn unlock(self) -> PreemptGuard {
+        self.guard
     }
 }
 

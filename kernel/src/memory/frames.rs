@@ -3,14 +3,14 @@
 //! A stack can need a page at any instruction, even under a lock, where nothing can be
 //! reclaimed. So memory is never let run out by surprise. When it gets low the core is
 //! interrupted to run the scavenger, and a reserve carries it until that can happen. For the same
-//! reason, whatever grows while a core is pinned must grow in steps far smaller than the reserve.
+//! reason, whatever grows while preemption is off must grow in steps far smaller than the reserve.
 
 use super::buddy::{Buddy, Links};
 use crate::machine::boot::Handover;
 use crate::machine::cpu::{self, Interrupt};
 use crate::machine::paging::{self, Access, PAGE_SIZE, PageTables, TableFrames};
-use crate::machine::pause::Paused;
-use crate::machine::{Pinned, Rank, SpinLock, context, crash};
+use crate::machine::world::WorldStopped;
+use crate::machine::{PreemptGuard, Rank, SpinLock, context, crash};
 use burrow_abi::MAX_CORES;
 use core::ops::Range;
 use core::slice;
@@ -37,7 +37,7 @@ pub enum Need {
     CanWait,
     /// Half way. A panic needs a little memory to say what went wrong, and to unwind.
     Panic,
-    /// All the way: the caller is the runtime, and is pinned.
+    /// All the way: the caller is the runtime, with preemption off.
     Urgent,
 }
 
@@ -157,7 +157,7 @@ impl Frames {
         self.free -= count;
         self.used[purpose as usize] += count;
         if self.is_low() {
-            Pinned::new().raise(Interrupt::LowMemory);
+            PreemptGuard::new().raise(Interrupt::LowMemory);
         }
         Some(first * PAGE_SIZE)
     }
@@ -264,7 +264,7 @@ impl Memory {
     /// Unmaps pages from [`Self::map_new`] and frees their frames.
     ///
     /// # Safety
-    /// Nothing may touch or map these addresses until a pause has ended.
+    /// Nothing may touch or map these addresses until a stop of the world has ended.
     pub unsafe fn release(&mut self, addresses: Range<usize>, purpose: Use) {
         for address in addresses.step_by(PAGE_SIZE) {
             // SAFETY: the caller's promise.
@@ -272,8 +272,8 @@ impl Memory {
         }
     }
 
-    pub fn prune(&mut self, paused: &Paused, addresses: &[Range<usize>]) {
-        self.tables.prune(paused, addresses, &mut self.frames);
+    pub fn prune(&mut self, stopped: &WorldStopped, addresses: &[Range<usize>]) {
+        self.tables.prune(stopped, addresses, &mut self.frames);
     }
 }
 
@@ -288,13 +288,13 @@ pub unsafe fn is_mapped(address: usize) -> bool {
 
 /// Tries `allocate`, and again after the scavenger has run, if the caller can wait for that.
 pub fn or_reclaim<T>(mut allocate: impl FnMut(Need) -> Option<T>) -> Option<T> {
-    if cpu::pins() > 0 {
+    if cpu::guards() > 0 {
         return allocate(Need::Urgent);
     }
     allocate(Need::CanWait).or_else(|| {
         with(|memory| memory.frames.low_mark = usize::MAX);
-        // The interrupt is served as the pin goes.
-        Pinned::new().raise(Interrupt::LowMemory);
+        // The interrupt is served as the guard goes.
+        PreemptGuard::new().raise(Interrupt::LowMemory);
         allocate(if IS_PANICKING.wait()() { Need::Panic } else { Need::CanWait })
     })
 }

@@ -5,7 +5,7 @@
 use super::WINDOWS;
 use super::frames::{self, Frames, Memory, Need, Use};
 use crate::machine::paging::{self, Access, DIRECT_MAP, PAGE_SIZE, TABLE_SPAN};
-use crate::machine::pause::Paused;
+use crate::machine::world::WorldStopped;
 use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
@@ -14,7 +14,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 /// Where the search for the next window starts. The memory lock guards it.
 static NEXT_WINDOW: AtomicUsize = AtomicUsize::new(WINDOWS.start);
 static HAS_CLOSED_WINDOWS: AtomicBool = AtomicBool::new(false);
-/// A window has shrunk since the last pause, so the addresses after its end may be in a TLB.
+/// A window has shrunk since the world last stopped, so the addresses after its end may be in a TLB.
 static HAS_SHRUNK_WINDOWS: AtomicBool = AtomicBool::new(false);
 
 pub fn count(layout: Layout) -> usize {
@@ -144,7 +144,7 @@ fn find_addresses(memory: &Memory, size: usize, align: usize) -> Option<usize> {
     Some(start)
 }
 
-/// Addresses are free if no page table covers them. Tables go only in a pause, so such
+/// Addresses are free if no page table covers them. Tables go only with the world stopped, so such
 /// addresses are in no TLB either.
 fn are_free(memory: &Memory, addresses: Range<usize>) -> bool {
     !addresses.step_by(TABLE_SPAN).any(|address| memory.tables.has_table(address))
@@ -176,9 +176,9 @@ pub unsafe fn truncate(block: NonNull<u8>, layout: Layout, kept: usize) {
 }
 
 /// Frees the page tables, and so the addresses, of the windows that have been freed.
-pub fn prune_windows(paused: &Paused) {
+pub fn prune_windows(stopped: &WorldStopped) {
     if HAS_CLOSED_WINDOWS.swap(false, Relaxed) {
-        frames::with(|memory| memory.prune(paused, &[WINDOWS]));
+        frames::with(|memory| memory.prune(stopped, &[WINDOWS]));
         HAS_SHRUNK_WINDOWS.store(false, Relaxed);
     }
 }

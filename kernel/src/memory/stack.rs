@@ -12,8 +12,8 @@ use super::touched::{self, Verdict};
 use super::{heap, stack_pool};
 use crate::machine::crash::{self, Detail, Report};
 use crate::machine::paging::PAGE_SIZE;
-use crate::machine::pause::Paused;
 use crate::machine::trap::PageFault;
+use crate::machine::world::WorldStopped;
 use crate::support::reference::Ref;
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -39,7 +39,7 @@ pub struct Slot {
     /// The next slot in a pool. Whoever holds the pool may touch it.
     pub(super) next: Cell<Option<Stack>>,
     /// The live bytes, from when the stack was frozen until its owner runs again. It changes
-    /// only in a pause, or under the memory lock.
+    /// only with the world stopped, or under the memory lock.
     pub(super) frozen: Cell<Option<NonNull<u8>>>,
     pub(super) frozen_len: Cell<u32>,
     pub(super) limit: AtomicU32,
@@ -93,7 +93,7 @@ impl Slot {
                     };
                 }
             };
-            // SAFETY: the address is this slot's, and was last unmapped in a pause.
+            // SAFETY: the address is this slot's, and was last unmapped with the world stopped.
             let mapped = unsafe { memory.map_new(address, Use::Stack, restore) };
             self.pages.store((index + usize::from(mapped)) as u32, Relaxed);
             mapped
@@ -104,10 +104,10 @@ impl Slot {
     ///
     /// # Safety
     /// What is in the others must be dead, or copied.
-    pub(super) unsafe fn shrink(&self, _: &Paused, pages: usize) {
+    pub(super) unsafe fn shrink(&self, _: &WorldStopped, pages: usize) {
         if pages < self.pages() {
             let unused = self.end() - self.pages() * PAGE_SIZE..self.end() - pages * PAGE_SIZE;
-            // SAFETY: the pause ends before anything touches them again.
+            // SAFETY: every core flushes before anything touches them again.
             frames::with(|memory| unsafe { memory.release(unused, Use::Stack) });
             self.pages.store(pages as u32, Relaxed);
         }
@@ -117,16 +117,16 @@ impl Slot {
     ///
     /// # Safety
     /// The stack's owner must have stopped at `stack_pointer`.
-    pub unsafe fn trim(&self, paused: &Paused, stack_pointer: usize) {
+    pub unsafe fn trim(&self, stopped: &WorldStopped, stack_pointer: usize) {
         // SAFETY: the target has no red zone, so all below the stack pointer is dead.
-        unsafe { self.shrink(paused, self.pages_down_to(stack_pointer)) };
+        unsafe { self.shrink(stopped, self.pages_down_to(stack_pointer)) };
     }
 
     /// Freezes the stack if that saves memory. Its owner must call [`Self::thaw`] before it ends.
     ///
     /// # Safety
     /// As for [`Self::trim`]. No device may be reading or writing the stack.
-    pub unsafe fn freeze(&self, paused: &Paused, stack_pointer: usize) -> Verdict {
+    pub unsafe fn freeze(&self, stopped: &WorldStopped, stack_pointer: usize) -> Verdict {
         let live = self.top - stack_pointer;
         if self.pages() == 0 || live > MAX_FROZEN_BYTES {
             return Verdict::Finished;
@@ -139,7 +139,7 @@ impl Slot {
         // SAFETY: the live bytes are mapped, nothing runs, and after the copy the page can go.
         unsafe {
             bytes.as_ptr().copy_from(stack_pointer as *const u8, live);
-            self.shrink(paused, 0);
+            self.shrink(stopped, 0);
         }
         self.frozen.set(Some(bytes));
         self.frozen_len.set(live as u32);
@@ -175,7 +175,7 @@ pub fn handle_fault(fault: PageFault) -> bool {
     let limit = stack.limit.load(Relaxed) as usize;
     let limit_pages = limit.div_ceil(PAGE_SIZE);
     let needed = stack.pages_down_to(fault.address);
-    if needed > limit_pages + if fault.was_pinned { SLACK_PAGES } else { 0 } {
+    if needed > limit_pages + if fault.was_guarded { SLACK_PAGES } else { 0 } {
         crash::report(&|report| {
             let (sp, top) = (fault.stack_pointer, stack.end());
             report.line(format_args!("runtime: goroutine stack exceeds {limit}-byte limit"));

@@ -6,8 +6,8 @@ use super::stack::{self, DEFAULT_LIMIT, MAX_LIMIT, SLACK_PAGES, Slot, Stack};
 use super::{SLOT_TABLES, STACKS, touched};
 use crate::machine::cpu::per_core;
 use crate::machine::paging::PAGE_SIZE;
-use crate::machine::pause::Paused;
-use crate::machine::{PerCore, Pinned, Rank, SpinLock};
+use crate::machine::world::WorldStopped;
+use crate::machine::{PerCore, PreemptGuard, Rank, SpinLock};
 use crate::support::reference::{AtomicRef, Ref};
 use core::cell::Cell;
 use core::ops::Range;
@@ -22,13 +22,13 @@ const TABLE_SIZE: usize = 1 << 36;
 /// The most stacks that a core keeps to itself.
 const CACHE_SIZE: usize = 64;
 
-/// A pile of slots. Only its holder changes it, but anyone may read its size.
-struct Pile {
+/// A list of slots. Only its holder changes it, but anyone may read its size.
+struct FreeList {
     top: AtomicRef<Slot>,
     len: AtomicUsize,
 }
 
-impl Pile {
+impl FreeList {
     const fn new() -> Self {
         Self { top: AtomicRef::none(), len: AtomicUsize::new(0) }
     }
@@ -49,11 +49,11 @@ impl Pile {
     }
 }
 
-struct Piles {
+struct FreeLists {
     /// Slots with pages.
-    warm: Pile,
+    warm: FreeList,
     /// Slots with none.
-    vacant: Pile,
+    vacant: FreeList,
 }
 
 /// The slots of one size, side by side.
@@ -64,13 +64,13 @@ struct Region {
     table: usize,
     /// How many slots have ever been used. It grows under the lock.
     len: AtomicUsize,
-    piles: SpinLock<Piles>,
+    lists: SpinLock<FreeLists>,
 }
 
 static REGIONS: [Region; LIMITS.len()] =
     [Region::new(0), Region::new(1), Region::new(2), Region::new(3)];
 /// Warm stacks with the default limit.
-static CACHES: PerCore<Pile> = per_core!(Pile::new());
+static CACHES: PerCore<FreeList> = per_core!(FreeList::new());
 
 impl Region {
     const fn new(index: usize) -> Self {
@@ -80,9 +80,9 @@ impl Region {
             stride: ((LIMITS[index] / PAGE_SIZE + SLACK_PAGES + GUARD_PAGES) | 1) * PAGE_SIZE,
             table: SLOT_TABLES + index * TABLE_SIZE,
             len: AtomicUsize::new(0),
-            piles: SpinLock::ranked(
+            lists: SpinLock::ranked(
                 Rank::StackPool,
-                Piles { warm: Pile::new(), vacant: Pile::new() },
+                FreeLists { warm: FreeList::new(), vacant: FreeList::new() },
             ),
         }
     }
@@ -107,10 +107,10 @@ impl Region {
 
     /// A slot with no more than `max_pages` mapped.
     fn take(&self, max_pages: usize) -> Option<Stack> {
-        let piles = self.piles.lock();
+        let lists = self.lists.lock();
         let warm_fits =
-            piles.warm.top.load(Relaxed).is_some_and(|stack| stack.pages() <= max_pages);
-        if warm_fits { piles.warm.pop() } else { piles.vacant.pop().or_else(|| self.extend()) }
+            lists.warm.top.load(Relaxed).is_some_and(|stack| stack.pages() <= max_pages);
+        if warm_fits { lists.warm.pop() } else { lists.vacant.pop().or_else(|| self.extend()) }
     }
 
     /// Adds a slot. The caller holds the lock.
@@ -147,9 +147,9 @@ impl Region {
 
 /// A stack with the default limit.
 #[inline]
-pub fn take_default(pin: &Pinned) -> Stack {
+pub fn take_default(guard: &PreemptGuard) -> Stack {
     CACHES
-        .get(pin)
+        .get(guard)
         .pop()
         .or_else(|| take(DEFAULT_LIMIT, 1))
         .unwrap_or_else(|| stack::out_of_memory())
@@ -179,7 +179,7 @@ fn take(limit: usize, pages: usize) -> Option<Stack> {
     let stack = region.take(limit.div_ceil(PAGE_SIZE))?;
     stack.limit.store(limit as u32, Relaxed);
     if stack.pages() < pages && !frames::with(|memory| stack.grow(memory, pages)) {
-        region.piles.lock().vacant.push(stack);
+        region.lists.lock().vacant.push(stack);
         return None;
     }
     Some(stack)
@@ -188,13 +188,13 @@ fn take(limit: usize, pages: usize) -> Option<Stack> {
 /// # Safety
 /// Nothing may use the stack again, and it must not be frozen.
 #[inline]
-pub unsafe fn give_back(pin: &Pinned, stack: Stack) {
+pub unsafe fn give_back(guard: &PreemptGuard, stack: Stack) {
     stack.owner.store(ptr::null_mut(), Relaxed);
-    let cache = CACHES.get(pin);
+    let cache = CACHES.get(guard);
     if stack.limit.load(Relaxed) as usize == DEFAULT_LIMIT && cache.len.load(Relaxed) < CACHE_SIZE {
         cache.push(stack);
     } else {
-        Region::of(stack).piles.lock().warm.push(stack);
+        Region::of(stack).lists.lock().warm.push(stack);
     }
 }
 
@@ -215,16 +215,16 @@ pub(super) fn addresses(stack: Stack) -> Range<usize> {
 }
 
 /// Takes the pages of up to `budget` unused stacks. Returns whether none is left.
-pub fn release_warm(paused: &Paused, budget: usize) -> bool {
+pub fn release_warm(stopped: &WorldStopped, budget: usize) -> bool {
     let cached = CACHES.iter().flat_map(|cache| core::iter::from_fn(|| cache.pop()));
     let pooled =
-        REGIONS.iter().flat_map(|region| core::iter::from_fn(|| region.piles.lock().warm.pop()));
+        REGIONS.iter().flat_map(|region| core::iter::from_fn(|| region.lists.lock().warm.pop()));
     let release = |&stack: &Stack| {
-        // SAFETY: a stack in a pile has no owner.
-        unsafe { stack.shrink(paused, 0) };
+        // SAFETY: a stack in a list has no owner.
+        unsafe { stack.shrink(stopped, 0) };
         // Its page tables go when it is visited.
         frames::with(|memory| touched::add(memory, &stack));
-        Region::of(stack).piles.lock().vacant.push(stack);
+        Region::of(stack).lists.lock().vacant.push(stack);
     };
     cached.chain(pooled).take(budget).inspect(release).count() < budget
 }

@@ -6,7 +6,7 @@ use super::frames::{self, Memory};
 use super::stack::{Slot, Stack};
 use super::stack_pool;
 use crate::machine::paging::TABLE_SPAN;
-use crate::machine::pause::Paused;
+use crate::machine::world::WorldStopped;
 use crate::support::reference::{AtomicRef, Ref};
 use core::ops::Range;
 use core::ptr::NonNull;
@@ -14,7 +14,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use smallvec::SmallVec;
 
 /// The next stack in a list. The last names itself, so `None` means that a stack is in no list.
-/// It changes under the memory lock, or in a pause.
+/// It changes under the memory lock, or with the world stopped.
 pub(super) struct Link(AtomicRef<Slot>);
 
 impl Link {
@@ -77,7 +77,7 @@ pub enum Verdict {
 }
 
 /// Has [`visit`] go through every touched stack, after any that an unfinished pass has left.
-pub fn begin_pass(_: &Paused) {
+pub fn begin_pass(_: &WorldStopped) {
     let [first, last] = [&NEXT_PASS.first, &NEXT_PASS.last].map(|end| end.0.swap(None, Relaxed));
     if let Some((first, last)) = first.zip(last) {
         THIS_PASS.append(first, last);
@@ -86,10 +86,14 @@ pub fn begin_pass(_: &Paused) {
 
 /// Visits up to `budget` more stacks, and frees the page tables that they leave empty. Returns
 /// whether the pass is over.
-pub fn visit(paused: &Paused, budget: usize, mut shrink: impl FnMut(Stack) -> Verdict) -> bool {
+pub fn visit(
+    stopped: &WorldStopped,
+    budget: usize,
+    mut shrink: impl FnMut(Stack) -> Verdict,
+) -> bool {
     // Stacks that were used together are mostly neighbours, and are pruned in one go.
     let mut runs = SmallVec::<[Range<usize>; 32]>::new();
-    let prune = |runs: &[Range<usize>]| frames::with(|memory| memory.prune(paused, runs));
+    let prune = |runs: &[Range<usize>]| frames::with(|memory| memory.prune(stopped, runs));
     for stack in core::iter::from_fn(|| THIS_PASS.pop()).take(budget) {
         if shrink(stack) == Verdict::VisitAgain {
             NEXT_PASS.append(stack, stack);

@@ -7,10 +7,10 @@
 //! end in [`Connection::settle`].
 
 use super::control::{ACK_DELAY, Direction, Failure, Owner, Tcp};
+use super::ends::Ends;
 use super::glue::{self, Reminder, Wire};
 use super::network::Network;
 use super::orphan::Orphan;
-use super::ports::Ends;
 use super::{inbox, link, secrets};
 use crate::io::{Error, ErrorKind, Result};
 use crate::machine::clock::Nanos;

@@ -1,9 +1,9 @@
 //! What a connection's lock guards: TCP's control block, and what a read or a write finds there.
 
+use super::ends::Ends;
 use super::glue::Reminder;
 use super::handshake::Backlog;
 use super::orphan::{Orphan, Situation};
-use super::ports::Ends;
 use crate::io::{Error, ErrorKind, Result};
 use crate::sync::wait_queue::WaitQueue;
 use alloc::sync::Arc;

@@ -4,7 +4,7 @@ use super::link::Link;
 use crate::drivers::ethernet::MAX_FRAME;
 use crate::machine::SpinLock;
 use crate::machine::clock::{self, MICROSECOND, MILLISECOND, NEVER, Nanos};
-use crate::sched::timers::Timer;
+use crate::sched::timer::Timer;
 use core::net::Ipv4Addr;
 use smoltcp::iface::{Config, Interface};
 use smoltcp::phy::{Device, DeviceCapabilities, Medium, RxToken, TxToken};
@@ -110,7 +110,7 @@ impl Reminder {
 
     /// `action` must call [`Self::clear`].
     pub fn new(action: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { timer: Timer::chore(action), at: NEVER }
+        Self { timer: Timer::daemon(action), at: NEVER }
     }
 
     pub fn no_later_than(&mut self, deadline: Instant, now: Instant) {

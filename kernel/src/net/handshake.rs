@@ -2,10 +2,11 @@
 
 use super::connection::Connection;
 use super::control::{Direction, Failure, Owner};
+use super::ends::Ends;
 use super::glue;
 use super::inbox::Inbox;
 use super::network::Network;
-use super::ports::{self, Ends};
+use super::ports;
 use crate::io::Result;
 use crate::machine::clock::Nanos;
 use alloc::collections::btree_map::Entry;

@@ -1,8 +1,8 @@
 //! Errors that come back for a packet that could not be delivered (RFC 792, and RFC 1122, 3.2.2).
 
 use super::control::Failure;
+use super::ends::Ends;
 use super::network::Network;
-use super::ports::Ends;
 use core::net::{Ipv4Addr, SocketAddrV4};
 use smoltcp::wire::{
     IPV4_HEADER_LEN, Icmpv4DstUnreachable as Unreachable, Icmpv4Message, Icmpv4Packet, IpProtocol,

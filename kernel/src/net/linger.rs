@@ -5,10 +5,10 @@
 use super::connection::Connection;
 use super::control::Owner;
 use super::network::Network;
+use crate::drivers::drain::Drained;
 use crate::io::Error;
 use crate::machine::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::machine::console::note;
-use crate::sched::devices::Drained;
 use crate::sched::park;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::Relaxed;

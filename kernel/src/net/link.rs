@@ -3,7 +3,7 @@
 use super::arp::Ethernet;
 use super::lease::Lease;
 use crate::machine::cpu::Interrupt;
-use crate::machine::{Pinned, SpinLock};
+use crate::machine::{PreemptGuard, SpinLock};
 use alloc::collections::VecDeque;
 use alloc::vec;
 use alloc::vec::Vec;
@@ -60,7 +60,7 @@ impl Link {
         let result = fill(&mut packet);
         if self.loopback.len() < MAX_LOOPED && (self.lease.is_some() || to.is_loopback()) {
             self.loopback.push_back(packet);
-            Pinned::new().raise(self.poller);
+            PreemptGuard::new().raise(self.poller);
         }
         result
     }

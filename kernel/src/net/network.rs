@@ -11,10 +11,10 @@ use super::poller::{self, Poller};
 use super::ports::{Bindings, Ports};
 use super::secrets::Secrets;
 use super::{icmp, inbox};
+use crate::drivers::drain::{Drained, drain_with};
 use crate::drivers::ethernet::{self, Card};
 use crate::io::{Error, ErrorKind, Result};
 use crate::machine::SpinLock;
-use crate::sched::devices::{self, Drained};
 use crate::sync::OnceLock;
 use crate::{drivers, env, time};
 use alloc::sync::Arc;
@@ -74,7 +74,7 @@ impl Network {
         let link = SpinLock::new(Link::new(ethernet, interrupt));
         let needs_dhcp = link.lock().lease.is_none();
         let dhcp = |own| SpinLock::new(Dhcp::new(&link, own, reminder(Self::repeat_dhcp)));
-        devices::drain_with(|| started().map_or(Drained::Wholly, linger));
+        drain_with(|| started().map_or(Drained::Wholly, linger));
         Ok(Self {
             dhcp: own.filter(|_| needs_dhcp).map(dhcp),
             link,

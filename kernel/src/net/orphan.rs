@@ -1,7 +1,7 @@
 //! A connection that the program has dropped. It goes on sending what was left, for as long as the
 //! peer goes on taking it.
 
-use super::ports::Ends;
+use super::ends::Ends;
 use crate::machine::console::{CONSOLE, note};
 use burrow_abi::wire;
 use smoltcp::time::{Duration, Instant};

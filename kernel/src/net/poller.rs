@@ -4,15 +4,15 @@
 //! sysmon takes each packet to its socket and readies whoever waits there. That needs no P, so it
 //! goes on while every P is stuck in a loop.
 
+use super::ends::Ends;
 use super::glue::{self, Wire};
 use super::network::Network;
-use super::ports::Ends;
 use super::{dhcp, handshake, icmp, link, time_wait};
 use crate::drivers::ethernet::Receiver;
-use crate::machine::Pinned;
+use crate::machine::PreemptGuard;
 use crate::machine::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::machine::cpu::Interrupt;
-use crate::sched::timers::Timer;
+use crate::sched::timer::Timer;
 use alloc::vec::Vec;
 use core::net::{Ipv4Addr, SocketAddrV4};
 use smoltcp::iface::SocketSet;
@@ -35,7 +35,7 @@ pub struct Poller {
 
 impl Poller {
     pub fn new(receiver: Option<Receiver>, interrupt: Interrupt) -> Self {
-        let mut rested = Timer::chore(move || Pinned::new().raise(interrupt));
+        let mut rested = Timer::daemon(move || PreemptGuard::new().raise(interrupt));
         // The handler ignores what arrives before the network has finished starting.
         rested.start(clock::now() + SECOND);
         Self { receiver, rested }

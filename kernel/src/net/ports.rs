@@ -2,8 +2,8 @@
 
 use super::connection::Connection;
 use super::handshake::Backlog;
+use super::mailbox::Mailbox;
 use super::time_wait::TimeWait;
-use super::udp::Mailbox;
 use crate::io::{Error, ErrorKind, Result};
 use crate::random;
 use alloc::collections::BTreeMap;
@@ -12,27 +12,6 @@ use core::net::{Ipv4Addr, SocketAddrV4};
 
 /// The ports that are handed out unasked are this and all above it.
 const FIRST_EPHEMERAL: u16 = 1 << 15;
-
-/// The two ends of a connection.
-#[derive(Clone, Copy)]
-pub struct Ends {
-    pub local: SocketAddrV4,
-    pub peer: SocketAddrV4,
-}
-
-impl Ends {
-    /// One number, which is quicker to compare.
-    pub fn key(&self) -> u128 {
-        let pack =
-            |end: SocketAddrV4| u128::from(end.ip().to_bits()) << 16 | u128::from(end.port());
-        pack(self.local) << 64 | pack(self.peer)
-    }
-
-    /// Whether both are on this machine.
-    pub fn are_local(&self) -> bool {
-        self.local.ip() == self.peer.ip()
-    }
-}
 
 #[derive(Default)]
 pub struct Ports {

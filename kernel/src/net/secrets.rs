@@ -2,7 +2,7 @@
 //! guess them. Yet towards one peer they must move forward, since it may still remember the last
 //! connection. So each is a keyed hash of who is talking, plus something that only grows.
 
-use super::ports::Ends;
+use super::ends::Ends;
 use crate::machine::clock::{self, Nanos};
 use crate::random;
 use core::sync::atomic::AtomicU16;

@@ -2,8 +2,8 @@
 //! acknowledge the peer's FIN again if it has to, and to keep old segments out of a new connection.
 //! That takes two numbers, so the connection itself and its buffers are freed.
 
+use super::ends::Ends;
 use super::network::Network;
-use super::ports::Ends;
 use crate::machine::clock::{self, Nanos, SECOND};
 use alloc::collections::{BTreeMap, VecDeque};
 use smoltcp::phy::ChecksumCapabilities;

@@ -1,12 +1,11 @@
 //! UDP.
 
 use super::address::{self, ToSocketAddrs};
-use super::control::Failure;
 use super::glue::MAX_PACKET;
 use super::inbox::{self, Inbox};
 use super::link;
+use super::mailbox::Mailbox;
 use super::network::{self, Network};
-use super::ports::Ends;
 use super::timeout::{Timeout, timeout_methods};
 use crate::io::{Error, ErrorKind, Result};
 use crate::machine::SpinLock;
@@ -15,7 +14,6 @@ use crate::sched::park;
 use crate::time::Duration;
 use alloc::format;
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 use core::fmt;
 use core::net::{SocketAddr, SocketAddrV4};
 use smoltcp::phy::ChecksumCapabilities;
@@ -23,36 +21,6 @@ use smoltcp::wire::{IPV4_HEADER_LEN, IpProtocol, UDP_HEADER_LEN, UdpPacket, UdpR
 
 /// Packets are never fragmented, so a datagram must fit in one.
 pub const MAX_DATAGRAM: usize = MAX_PACKET - IPV4_HEADER_LEN - UDP_HEADER_LEN;
-/// With this many datagrams unread, more are dropped.
-const MAX_UNREAD: usize = 256;
-
-/// The poller's side of a socket.
-pub struct Mailbox {
-    datagrams: Inbox<(Vec<u8>, SocketAddrV4)>,
-    /// If it is connected, the only sender that it hears.
-    peer: SpinLock<Option<SocketAddrV4>>,
-}
-
-impl Mailbox {
-    /// `None` if the datagram is dropped.
-    pub fn receive(&self, ends: Ends, datagram: &UdpPacket<&[u8]>) -> Option<()> {
-        let (from, to) = ((*ends.peer.ip()).into(), (*ends.local.ip()).into());
-        UdpRepr::parse(datagram, &from, &to, &ChecksumCapabilities::default()).ok()?;
-        let is_stranger = self.peer.lock().is_some_and(|peer| peer != ends.peer);
-        if is_stranger || self.datagrams.len() >= MAX_UNREAD {
-            return None;
-        }
-        self.datagrams.push((datagram.payload().to_vec(), ends.peer)).ok()
-    }
-
-    /// A datagram has not reached `to`. As on Linux, only a socket that is connected there is told,
-    /// since any other could not tell which datagram it was.
-    pub fn bounce(&self, to: SocketAddrV4, failure: Failure) {
-        if *self.peer.lock() == Some(to) {
-            self.datagrams.fail(failure.into());
-        }
-    }
-}
 
 /// A UDP port. A datagram holds up to 1,472 bytes.
 pub struct UdpSocket(Arc<Bound>);

@@ -1,4 +1,4 @@
-//! Layer 2: the scheduler.
+//! Layer 2: the scheduler. `docs/scheduler.md` tells its story, and `docs/glossary.md` has its words.
 //!
 //! | Go | Here | What it is |
 //! |---|---|---|
@@ -7,41 +7,23 @@
 //! | P | [`proc::Proc`] | The right to run goroutines, with a queue of them. An M needs one |
 //! | g0 | | An M's own stack. The scheduler runs there, so the goroutine is off its stack |
 //!
-//! Read in this order: [`schedule`] (the loop and the search order), [`runq`] and [`global`],
-//! [`steal`], [`idle`] (why no wake-up is lost), [`park`], [`preempt`], [`handoff`], [`sysmon`].
-//! Under all that, [`cores`] does for Ms what an operating system does for threads.
+//! It has three tiers, and each imports only from those before it:
+//!
+//! 1. [`model`]: G, M and P, and the queues that they wait in.
+//! 2. [`run`]: the loop that moves them about.
+//! 3. [`clients`]: what builds on the loop, such as panics and dumps.
 //!
 //! # Two rules that spare most locking
-//! - **Only its own M lets go of a P.** Preemption and hand-off are decided by the timer
-//!   interrupt on the core where that M runs, so neither races with it.
+//! - **Only its own M lets go of a P.** Preemption and hand-off are decided by the timer interrupt on
+//!   the core where that M runs, so neither races with the M.
 //! - **Whatever needs everything at once stops the world**: resizing, and the scavenger.
 
-pub mod cores;
-pub mod devices;
-pub mod dump;
-mod explore;
-mod global;
-pub mod goroutine;
-pub mod handoff;
-mod idle;
-pub mod park;
-pub mod preempt;
-pub mod proc;
-pub mod resize;
-mod runq;
-pub mod scavenge;
-mod schedtrace;
-pub mod schedule;
-pub mod settings;
-pub mod spawn;
-pub mod stats;
-mod steal;
-pub mod sysmon;
-pub mod thread;
-mod timer_heap;
-pub mod timers;
-pub mod trace;
-pub mod unwind;
-mod wake;
+mod clients;
+mod model;
+mod run;
 
 pub use burrow_abi::trace::WaitReason;
+pub use clients::{dump, scavenge, schedtrace, stats, unwind};
+pub use model::rights::{Claim, Waker};
+pub use model::{counters, devices, goroutine, proc, settings, thread, timer, trace};
+pub use run::{cores, handoff, hooks, park, preempt, resize, schedule, spawn, sysmon};

@@ -1,5 +1,5 @@
 //! A first-in, first-out queue that grows and shrinks a page at a time. A `VecDeque` doubles, which
-//! a pinned core may not find the memory for.
+//! a core with preemption off may not find the memory for.
 #![deny(unsafe_code)]
 
 use alloc::collections::{LinkedList, VecDeque};

@@ -64,6 +64,40 @@ unsafe impl<T> Send for Ref<T> {}
 // SAFETY: promised to `Ref::new`.
 unsafe impl<T> Sync for Ref<T> {}
 
+/// The one pointer to an object that carries some right to it. It can be moved, but not copied.
+#[must_use]
+pub struct Owned<T>(Ref<T>);
+
+impl<T> Owned<T> {
+    /// # Safety
+    /// The pointer must be null or fit for [`Ref::new`], and nobody else may have the right.
+    #[inline]
+    pub unsafe fn from_raw(pointer: *mut T) -> Option<Self> {
+        NonNull::new(pointer).map(|pointer| Self(Ref(pointer)))
+    }
+
+    /// # Safety
+    /// Nobody else may have the right.
+    #[inline]
+    pub unsafe fn new(object: Ref<T>) -> Self {
+        Self(object)
+    }
+
+    #[inline]
+    pub fn into_raw(self) -> *mut T {
+        self.0.as_ptr()
+    }
+}
+
+impl<T> Deref for Owned<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
 /// An atomic `Option<Ref<T>>`.
 pub struct AtomicRef<T>(AtomicPtr<T>);
 

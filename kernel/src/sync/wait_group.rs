@@ -2,7 +2,7 @@
 #![deny(unsafe_code)]
 
 use super::wait_queue::{self, End, Wait, WaitQueue, Waiter};
-use crate::machine::{Pinned, SpinLock};
+use crate::machine::{PreemptGuard, SpinLock};
 use crate::sched::WaitReason;
 use crate::sched::spawn::{self, Options};
 use crate::support::atomic::AtomicUsize;
@@ -71,7 +71,7 @@ impl WaitGroup {
             waiters: SpinLock::new(WaitQueue::new()),
         });
         // Others spin while this is stored.
-        let _pin = Pinned::new();
+        let _guard = PreemptGuard::new();
         self.0.call_once(|| group)
     }
 

@@ -4,8 +4,7 @@
 
 use crate::machine::clock::Nanos;
 use crate::machine::{SpinGuard, SpinLock};
-use crate::sched::WaitReason;
-use crate::sched::park::{self, Claim, Waker};
+use crate::sched::{Claim, WaitReason, Waker, park};
 use crate::support::list::{Linked, Links, List};
 use crate::support::reference::Ref;
 use core::cell::Cell;
@@ -15,17 +14,12 @@ use core::ptr::NonNull;
 /// guards it, and its goroutine may read it again once woken.
 pub struct Waiter<N> {
     links: Links<Waiter<N>>,
-    status: Cell<Status>,
+    /// It has one for as long as it is in a queue.
+    waker: Cell<Option<Waker>>,
+    was_chosen: Cell<bool>,
     /// Its turn among all that ever joined the queue.
     ticket: Cell<u64>,
     pub note: N,
-}
-
-#[derive(Clone, Copy)]
-enum Status {
-    Outside,
-    Queued(Waker),
-    Chosen,
 }
 
 impl<N> Linked for Waiter<N> {
@@ -38,13 +32,19 @@ impl<N> Linked for Waiter<N> {
 impl<N> Waiter<N> {
     #[inline]
     pub fn new(note: N) -> Self {
-        Self { links: Links::new(), status: Cell::new(Status::Outside), ticket: Cell::new(0), note }
+        Self {
+            links: Links::new(),
+            waker: Cell::new(None),
+            was_chosen: Cell::new(false),
+            ticket: Cell::new(0),
+            note,
+        }
     }
 
     /// Whether it was this waiter through which its goroutine was woken.
     #[inline]
     pub fn was_chosen(&self) -> bool {
-        matches!(self.status.get(), Status::Chosen)
+        self.was_chosen.get()
     }
 }
 
@@ -101,7 +101,8 @@ impl<N> WaitQueue<N> {
     /// The waiter must stay in place until it is chosen and woken, or [removed](Self::remove).
     #[inline]
     pub unsafe fn push(&mut self, waiter: &Waiter<N>, waker: Waker, end: End) {
-        waiter.status.set(Status::Queued(waker));
+        waiter.waker.set(Some(waker));
+        waiter.was_chosen.set(false);
         waiter.ticket.set(self.next_ticket);
         self.next_ticket += 1;
         // SAFETY: the caller's promise.
@@ -115,8 +116,7 @@ impl<N> WaitQueue<N> {
     /// Takes out a waiter that was pushed here, if nobody else has.
     #[inline]
     pub fn remove(&mut self, waiter: &Waiter<N>) -> Option<Waker> {
-        let Status::Queued(waker) = waiter.status.get() else { return None };
-        waiter.status.set(Status::Outside);
+        let waker = waiter.waker.take()?;
         // SAFETY: it is borrowed for this call, and the list keeps no copy.
         self.waiters.remove(unsafe { Ref::new(NonNull::from(waiter)) });
         Some(waker)
@@ -134,7 +134,7 @@ impl<N> WaitQueue<N> {
             let waiter = if end == End::Front { self.waiters.front() } else { self.waiters.back() };
             let waiter = waiter.filter(|waiter| waiter.ticket.get() < ticket)?;
             if let Some(claim) = self.remove(&waiter).and_then(Waker::claim) {
-                waiter.status.set(Status::Chosen);
+                waiter.was_chosen.set(true);
                 return Some(Chosen { waiter, claim });
             }
         }
@@ -174,13 +174,15 @@ impl Wait {
         waiter: &Waiter<N>,
     ) -> bool {
         let lock: &SpinLock<S> = guard.source();
-        let waker = if self.deadline.is_some() { Waker::contested() } else { Waker::sole() };
         // SAFETY: the waiter is out of the queue again before this returns, and nothing here unwinds.
-        unsafe { queue(&mut guard).push(waiter, waker, self.end) };
+        let join = |state: &mut S, waker| unsafe { queue(state).push(waiter, waker, self.end) };
         let Some(deadline) = self.deadline else {
-            park::park(guard.unlock(), self.reason);
+            park::leave_waker_and_park(guard, self.reason, join);
             return true;
         };
+        Waker::begin_contest();
+        // SAFETY: the goroutine parks next, and then takes the waker back.
+        join(&mut guard, unsafe { Waker::contested() });
         park::park_until(guard.unlock(), self.reason, deadline);
         queue(&mut lock.lock()).remove(waiter);
         waiter.was_chosen()
@@ -188,7 +190,7 @@ impl Wait {
 }
 
 /// Wakes all who are in the queue now, starting from `end`, and none who join later. It unlocks
-/// for each, so that waking a million does not keep this core pinned.
+/// for each, so that waking a million does not keep preemption off for long.
 pub fn wake_all<S, N>(
     mut guard: SpinGuard<S>,
     queue: impl Fn(&mut S) -> &mut WaitQueue<N>,

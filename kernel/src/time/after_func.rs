@@ -6,7 +6,7 @@ use crate::machine::SpinLock;
 use crate::machine::clock::{self, Nanos};
 use crate::machine::console::note;
 use crate::sched::spawn::{self, Options};
-use crate::sched::timers::Timer;
+use crate::sched::timer::Timer;
 use alloc::sync::Arc;
 use core::fmt;
 use core::panic::Location;

@@ -1,5 +1,5 @@
+use super::support::{blocked, heap_bytes, ms, together};
 use super::timers::takes;
-use crate::{blocked, heap_bytes, ms, together};
 use alloc::string::ToString;
 use alloc::vec::Vec;
 use burrow::chan::TryRecvError;
@@ -8,15 +8,6 @@ use burrow::context::{Cancel, Context, Error};
 use burrow::time::{self, Duration, Instant};
 use burrow::{go, runtime, scope, select};
 use core::iter;
-
-scenarios! {
-    races: [values_are_found_by_type, the_first_cause_stays,
-        with_cancel, canceled_parent, simultaneous_cancels, interlocked_cancels, derive_races_cancel,
-        done_outlives_its_context, children_leave_their_parent,
-    ],
-    exact: [context_timeouts],
-    alone: [huge_context_trees],
-}
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -31,6 +22,7 @@ fn chain(root: &Context) -> impl Iterator<Item = (Context, Cancel)> {
 }
 
 /// Go: `TestWithCancel`.
+#[burrow::test]
 fn with_cancel() {
     static BACKGROUND: Context = Context::background();
     let (root, cancel_root) = BACKGROUND.with_cancel();
@@ -54,6 +46,7 @@ fn with_cancel() {
 }
 
 /// Go: `TestWithCancelCanceledParent`.
+#[burrow::test]
 fn canceled_parent() {
     let (parent, cancel) = Context::background().with_cancel();
     cancel.cancel();
@@ -67,6 +60,7 @@ fn canceled_parent() {
 }
 
 /// Go: `TestSimultaneousCancels`. No cancel may return while another is still busy below it.
+#[burrow::test]
 fn simultaneous_cancels() {
     for _ in 0..20 {
         let nodes: Vec<_> = chain(&Context::background()).take(100).collect();
@@ -78,6 +72,7 @@ fn simultaneous_cancels() {
 }
 
 /// Go: `TestInterlockedCancels`.
+#[burrow::test]
 fn interlocked_cancels() {
     for _ in 0..100 {
         let (parent, cancel_parent) = Context::background().with_cancel();
@@ -91,6 +86,7 @@ fn interlocked_cancels() {
     }
 }
 
+#[burrow::test]
 fn derive_races_cancel() {
     for round in 0..100 {
         let (root, cancel) = Context::background().with_cancel();
@@ -108,6 +104,7 @@ fn derive_races_cancel() {
     }
 }
 
+#[burrow::test]
 fn done_outlives_its_context() {
     let (root, cancel) = Context::background().with_cancel();
     let done = root.with_cancel().0.done().clone();
@@ -122,6 +119,7 @@ fn done_outlives_its_context() {
 }
 
 /// Go: `TestCancelRemoves`.
+#[burrow::test]
 fn children_leave_their_parent() {
     let (root, _cancel) = Context::background().with_cancel();
     let before = heap_bytes();
@@ -136,6 +134,8 @@ fn children_leave_their_parent() {
 }
 
 /// Go: `TestTimeout`.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn context_timeouts() {
     let (parent, _) = Context::background().with_timeout(ms(20));
     let (long, short) = (parent.with_timeout(HOUR).0, parent.with_timeout(ms(5)).0);
@@ -159,6 +159,8 @@ fn context_timeouts() {
 }
 
 /// On a default stack, and the virtual clock, which counts instructions.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn huge_context_trees() {
     let shapes: [fn(&Context, usize) -> Vec<_>; 2] = [
         |root, count| chain(root).take(count).collect(),
@@ -184,6 +186,7 @@ fn huge_context_trees() {
 }
 
 /// Go: `TestValues` and `TestWithoutCancel`.
+#[burrow::test]
 fn values_are_found_by_type() {
     let (parent, cancel) = Context::background().with_value(1_u8).with_value("a").with_cancel();
     let child = parent.with_value(2_u8).with_timeout(Duration::MAX).0;
@@ -195,13 +198,14 @@ fn values_are_found_by_type() {
     assert_eq!((detached.err(), detached.deadline(), detached.value()), (None, None, Some(&2_u8)));
 
     // This is longer than a stack is deep.
-    let census = crate::Census::default();
+    let census = super::support::Census::default();
     let long = (0..50_000).fold(detached, |context, _| context.with_value(census.track()));
     burrow::go(|| drop(long)).join();
     assert_eq!(census.alive(), 0);
 }
 
 /// Go: `TestCause`.
+#[burrow::test]
 fn the_first_cause_stays() {
     let cause = |context: &Context| context.cause().map(|cause| alloc::format!("{cause}"));
     let (parent, cancel) = Context::background().with_cancel();

@@ -1,31 +1,23 @@
-//! Ways for a program to end. The host checks the report.
+//! Cases that need the whole program. Most end it, and the host checks the report.
 
-use super::panics::Unprintable;
-use crate::{blocked, ms, settle, together};
+use super::support::{Unprintable, blocked, exchange, ms, settle, together};
+use alloc::vec::Vec;
 use burrow::chan::{self, Sender};
 use burrow::context::Context;
 use burrow::runtime::{self, goexit};
 use burrow::sync::{Condvar, Mutex, Once, RwLock, WaitGroup};
 use burrow::time::{self, Duration, Ticker};
-use burrow::{Builder, defer, go, println, recover, scope, select};
+use burrow::{Builder, defer, env, go, println, recover, scope, select};
+use core::alloc::Layout;
+use core::hint::black_box;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-
-scenarios! {
-    alone: [
-        every_wait_reason, deadlock_behind_dead_timers, mutex_cycle, no_false_alarm, main_goexit,
-        main_panics, goroutine_panics, panic_while_unwinding, panic_in_a_printed_display,
-        panics_on_every_core, cpu_exception, destructor_wakes_main, destructor_blocks,
-        panic_in_a_scope, destructor_overflows, another_dies_first, destructor_blocks_beside_main,
-        recoverable_destructor_overflows,
-    ],
-}
 
 fn forever() {
     select! {}
 }
 
 /// Go: `TestSimpleDeadlock`, and the cases of `test/chan/select3.go` that block.
-fn every_wait_reason() {
+pub fn every_wait_reason() {
     static MUTEX: Mutex<()> = Mutex::new(());
     static RWLOCK: RwLock<()> = RwLock::new(());
     static ONCE: Once = Once::new();
@@ -48,7 +40,7 @@ fn every_wait_reason() {
 }
 
 /// None of these timers can wake anyone any more.
-fn deadlock_behind_dead_timers() {
+pub fn deadlock_behind_dead_timers() {
     let hour = Duration::from_secs(3600);
     let (ticker, _unread) = (Ticker::new(ms(1)), time::after(hour));
     ticker.recv().unwrap();
@@ -67,7 +59,7 @@ fn deadlock_behind_dead_timers() {
     forever();
 }
 
-fn mutex_cycle() {
+pub fn mutex_cycle() {
     let (locks, holding) = ([Mutex::new(()), Mutex::new(())], WaitGroup::new());
     holding.add(2);
     together(2, |me| {
@@ -79,7 +71,7 @@ fn mutex_cycle() {
 }
 
 /// Each time, all else is blocked.
-fn no_false_alarm() {
+pub fn no_false_alarm() {
     let wakers: [fn(Sender<()>); _] = [
         |_tx| time::sleep(ms(5)),
         |tx| drop(time::after_func(ms(5), || drop(tx))),
@@ -99,7 +91,7 @@ fn no_false_alarm() {
 }
 
 /// Go: `TestGoexitDeadlock` and `TestGoexitCrash`.
-fn main_goexit() {
+pub fn main_goexit() {
     let (tx, rx) = chan::bounded::<()>(0);
     go(move || {
         _ = rx.recv();
@@ -114,7 +106,7 @@ fn main_goexit() {
 }
 
 /// Go: `TestMainGoroutineID` and `TestNoHelperGoroutines`.
-fn main_panics() {
+pub fn main_panics() {
     defer!(println!("deferred"));
     panic!("test");
 }
@@ -125,23 +117,23 @@ fn spin() {
     }
 }
 
-fn goroutine_panics() {
+pub fn goroutine_panics() {
     (0..4).for_each(|_| _ = go(spin));
     Builder::new().name("culprit").go(|| panic!("in a goroutine")).unwrap();
     _ = recover(spin);
 }
 
 /// Go: `TestPanicTraceback` and `TestRecursivePanic`.
-fn panic_while_unwinding() {
+pub fn panic_while_unwinding() {
     defer!(panic!("second"));
     panic!("first");
 }
 
-fn panic_in_a_printed_display() {
+pub fn panic_in_a_printed_display() {
     println!("{Unprintable}");
 }
 
-fn panics_on_every_core() {
+pub fn panics_on_every_core() {
     let (cores, arrived) = (runtime::num_cpu(), AtomicUsize::new(0));
     together(cores, |_| {
         arrived.fetch_add(1, SeqCst);
@@ -152,13 +144,13 @@ fn panics_on_every_core() {
     });
 }
 
-fn cpu_exception() {
+pub fn cpu_exception() {
     defer!(println!("deferred"));
     // SAFETY: none. Nothing is mapped there, and the fault is what is being tested.
     _ = recover(|| unsafe { (0x7000_0000 as *const u8).read_volatile() });
 }
 
-fn destructor_wakes_main() {
+pub fn destructor_wakes_main() {
     let (tx, rx) = chan::bounded::<()>(0);
     go(move || {
         defer!(time::sleep(ms(20)));
@@ -168,7 +160,7 @@ fn destructor_wakes_main() {
     _ = rx.recv();
 }
 
-fn destructor_blocks() {
+pub fn destructor_blocks() {
     go(|| {
         defer!(forever());
         panic!("not lost");
@@ -177,7 +169,7 @@ fn destructor_blocks() {
 }
 
 /// The scope's other goroutine never ends.
-fn panic_in_a_scope() {
+pub fn panic_in_a_scope() {
     scope(|s| {
         s.go(spin);
         panic!("not lost");
@@ -190,7 +182,7 @@ fn overflow() {
     core::hint::black_box(());
 }
 
-fn destructor_overflows() {
+pub fn destructor_overflows() {
     go(|| {
         defer!(overflow());
         panic!("not lost");
@@ -198,7 +190,7 @@ fn destructor_overflows() {
     .join()
 }
 
-fn recoverable_destructor_overflows() {
+pub fn recoverable_destructor_overflows() {
     let doomed = || {
         defer!(overflow());
         panic!("not lost");
@@ -206,17 +198,48 @@ fn recoverable_destructor_overflows() {
     go(move || drop(recover(doomed))).join()
 }
 
-fn another_dies_first() {
+pub fn another_dies_first() {
     defer!(go(overflow).join());
     panic!("not lost");
 }
 
 /// Only a timeout ends this.
-fn destructor_blocks_beside_main() {
+pub fn destructor_blocks_beside_main() {
     go(|| {
         defer!(forever());
         panic!("not lost");
     });
     time::sleep(Duration::from_secs(10));
     spin();
+}
+
+/// Selects that park and wake each other, while any allocation would end the program.
+pub fn select_needs_no_heap() {
+    let ((tx, rx), (_open, idle)) = (chan::bounded(0), chan::bounded(0));
+    let partner = (tx.clone(), rx.clone(), idle.clone());
+    go(move || exchange(&partner.0, &partner.1, &partner.2, usize::MAX));
+    exchange(&tx, &rx, &idle, 100);
+    for size in (1..=128).map(|grains| grains * 16).chain([3000, 4096, 1 << 20]).rev() {
+        let layout = Layout::from_size_align(size, 1).unwrap();
+        // SAFETY: the size is not zero.
+        while !black_box(unsafe { alloc::alloc::alloc(layout) }).is_null() {}
+    }
+    assert!(black_box(Vec::<u8>::new()).try_reserve(1).is_err());
+    exchange(&tx, &rx, &idle, 1000);
+    // The partner would panic if its channels closed.
+    core::mem::forget((tx, rx, _open));
+}
+
+pub fn reset_of_a_spent_function() {
+    let (tx, rx) = chan::bounded::<()>(0);
+    let once = time::after_func(ms(1), move || drop(tx));
+    assert!(rx.recv().is_err() && !once.reset(ms(1)) && !once.stop());
+}
+
+/// Go: `TestInitDeadlock`.
+#[burrow::init]
+fn may_deadlock() {
+    if env::args().any(|arg| arg == "init_deadlock") {
+        select! {}
+    }
 }

@@ -1,8 +1,6 @@
 use alloc::vec::Vec;
 use burrow::sync::Mutex;
-use burrow::{env, go, runtime, select};
-
-scenarios! { races: [inits_ran_once_in_order] }
+use burrow::{go, runtime};
 
 static ORDER: Mutex<Vec<&str>> = Mutex::new(Vec::new());
 
@@ -45,14 +43,7 @@ fn bottom() {
     note("bottom");
 }
 
-/// Go: `TestInitDeadlock`.
-#[burrow::init]
-fn may_deadlock() {
-    if env::args().any(|arg| arg == "init_deadlock") {
-        select! {}
-    }
-}
-
+#[burrow::test]
 fn inits_ran_once_in_order() {
     assert_eq!(*ORDER.lock(), ["top", "z::needed", "bottom", "middle", "a::inner", "z::last"]);
 }

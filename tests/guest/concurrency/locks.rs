@@ -1,5 +1,5 @@
+use super::support::{assert_panics, blocked, ms, settle, together, with_procs};
 use super::timers::takes;
-use crate::{assert_panics, blocked, ms, settle, together, with_procs};
 use alloc::vec::Vec;
 use alloc::{format, vec};
 use burrow::runtime::{goexit, gosched};
@@ -8,17 +8,8 @@ use burrow::time::{self, Duration, Instant};
 use burrow::{chan, go, scope};
 use core::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
 
-scenarios! {
-    races: [
-        mutex_excludes, any_goroutine_may_unlock, a_panic_unlocks, parallel_readers, rwlock_excludes,
-        signal_wakes_one, signal_generations, broadcast_rounds, condvar_queue, wait_group_barriers,
-        wait_group_race, wait_group_misuse, once_runs_once, once_panic, once_lock_parks_its_waiters,
-        lazy_lock_is_made_once,
-    ],
-    exact: [mutex_fairness, starving_mutex_hands_over, readers_and_writers_take_turns, condvar_timeouts],
-}
-
 /// Go: `TestMutex`.
+#[burrow::test]
 fn mutex_excludes() {
     static COUNT: Mutex<usize> = Mutex::new(0);
     let held = COUNT.lock();
@@ -39,6 +30,7 @@ fn mutex_excludes() {
     assert_eq!(*COUNT.lock(), 10_000);
 }
 
+#[burrow::test]
 fn any_goroutine_may_unlock() {
     let mutex = Mutex::new(1);
     scope(|s| {
@@ -48,6 +40,7 @@ fn any_goroutine_may_unlock() {
     });
 }
 
+#[burrow::test]
 fn a_panic_unlocks() {
     let (mutex, rwlock) = (Mutex::new(()), RwLock::new(()));
     assert_panics("held", || {
@@ -58,6 +51,8 @@ fn a_panic_unlocks() {
 }
 
 /// Go: `TestMutexFairness`.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn mutex_fairness() {
     let (mutex, stop) = (Mutex::new(()), AtomicBool::new(false));
     scope(|s| {
@@ -77,6 +72,8 @@ fn mutex_fairness() {
     });
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn starving_mutex_hands_over() {
     static ORDER: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     with_procs(1, || {
@@ -95,6 +92,7 @@ fn starving_mutex_hands_over() {
 }
 
 /// Go: `TestParallelReaders`.
+#[burrow::test]
 fn parallel_readers() {
     static LOCK: RwLock<()> = RwLock::new(());
     static INSIDE: WaitGroup = WaitGroup::new();
@@ -109,6 +107,7 @@ fn parallel_readers() {
 }
 
 /// Go: `TestRWMutex`.
+#[burrow::test]
 fn rwlock_excludes() {
     const WRITER: isize = 10_000;
     let (lock, activity) = (RwLock::new(0), AtomicIsize::new(0));
@@ -144,6 +143,8 @@ fn rwlock_excludes() {
     assert_eq!(lock.into_inner(), 9 * 2 * 50);
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn readers_and_writers_take_turns() {
     static LOCK: RwLock<u32> = RwLock::new(0);
     let reading = LOCK.read();
@@ -175,6 +176,7 @@ fn waiters(condvar: &'static Condvar, count: usize) -> chan::Receiver<usize> {
 }
 
 /// Go: `TestCondSignal`.
+#[burrow::test]
 fn signal_wakes_one() {
     static CONDVAR: Condvar = Condvar::new();
     CONDVAR.notify_one();
@@ -189,6 +191,7 @@ fn signal_wakes_one() {
 }
 
 /// Go: `TestCondSignalGenerations`.
+#[burrow::test]
 fn signal_generations() {
     static CONDVAR: Condvar = Condvar::new();
     let woken = waiters(&CONDVAR, 100);
@@ -199,6 +202,7 @@ fn signal_generations() {
 }
 
 /// Go: `TestCondBroadcast`.
+#[burrow::test]
 fn broadcast_rounds() {
     const WAITERS: usize = 200;
     const ROUNDS: usize = 100;
@@ -220,6 +224,7 @@ fn broadcast_rounds() {
 }
 
 /// Notifications and timeouts race for the same waiters.
+#[burrow::test]
 fn condvar_queue() {
     let (items, condvar) = (Mutex::new(0_u32), Condvar::new());
     together(6, |role| {
@@ -242,6 +247,8 @@ fn condvar_queue() {
     assert_eq!(items.into_inner(), 0);
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn condvar_timeouts() {
     let (mutex, condvar) = (Mutex::new(0), Condvar::new());
     assert!(takes(10, || condvar.wait_timeout(mutex.lock(), ms(10))).1.timed_out());
@@ -260,6 +267,7 @@ fn condvar_timeouts() {
 }
 
 /// Go: `TestWaitGroup`.
+#[burrow::test]
 fn wait_group_barriers() {
     let (first, second) = (WaitGroup::new(), WaitGroup::new());
     for _ in 0..8 {
@@ -284,6 +292,7 @@ fn wait_group_barriers() {
 }
 
 /// Go: `TestWaitGroupRace`.
+#[burrow::test]
 fn wait_group_race() {
     for _ in 0..1000 {
         let (group, count) = (WaitGroup::new(), Arc::new(AtomicUsize::new(0)));
@@ -296,6 +305,7 @@ fn wait_group_race() {
 }
 
 /// Go: `TestWaitGroupMisuse`.
+#[burrow::test]
 fn wait_group_misuse() {
     let group = WaitGroup::new();
     group.add(1);
@@ -306,6 +316,7 @@ fn wait_group_misuse() {
 }
 
 /// Go: `TestOnce`.
+#[burrow::test]
 fn once_runs_once() {
     static ONCE: Once = Once::new();
     let runs = AtomicUsize::new(0);
@@ -319,6 +330,7 @@ fn once_runs_once() {
 }
 
 /// Go: `TestOncePanic`.
+#[burrow::test]
 fn once_panic() {
     let once = Once::new();
     assert_panics("failed", || once.call_once(|| panic!("failed")));
@@ -326,6 +338,7 @@ fn once_panic() {
 }
 
 /// With no preemption, a waiter that spun would keep the sleeper from ever finishing.
+#[burrow::test]
 fn once_lock_parks_its_waiters() {
     let (cell, runs) = (OnceLock::new(), AtomicUsize::new(0));
     assert_panics("first", || cell.get_or_init(|| panic!("first")));
@@ -338,6 +351,7 @@ fn once_lock_parks_its_waiters() {
 }
 
 /// Go: `TestOnceValue` and `TestOnceValuePanic`.
+#[burrow::test]
 fn lazy_lock_is_made_once() {
     let runs = AtomicUsize::new(0);
     let lazy = LazyLock::new(|| {

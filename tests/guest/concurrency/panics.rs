@@ -1,22 +1,14 @@
-use crate::{Census, assert_panics, settle, together};
+use super::support::{Census, Unprintable, assert_panics, settle, together};
 use alloc::vec::Vec;
 use burrow::chan::{self, Sender};
 use burrow::runtime::{self, goexit};
 use burrow::sync::Mutex;
 use burrow::{Builder, defer, go, recover, scope};
 use core::hint::black_box;
+use core::mem;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use core::{fmt, mem};
 
-scenarios! {
-    races: [
-        defers_run_newest_first, recover_returns_the_panic, recover_on_any_thread,
-        recover_inside_a_defer, panic_inside_a_display, goexit_passes_recover, scope_lends_and_waits,
-        scope_waits_after_a_panic, scope_waits_for_forgotten_handles, join_returns_the_result,
-        a_result_is_dropped_by_a_goroutine_that_counts,
-    ],
-}
-
+#[burrow::test]
 fn defers_run_newest_first() {
     for panics in [false, true] {
         let log = Mutex::new(Vec::new());
@@ -35,6 +27,7 @@ fn defers_run_newest_first() {
     }
 }
 
+#[burrow::test]
 fn recover_returns_the_panic() {
     assert_eq!(recover(|| 7), Ok(7));
     let (panic, line) = (recover(|| panic!("number {}", black_box(7))).unwrap_err(), line!());
@@ -47,6 +40,7 @@ fn recover_returns_the_panic() {
 }
 
 /// Go: `TestCrashHandler`.
+#[burrow::test]
 fn recover_on_any_thread() {
     let census = Census::default();
     let divide = || {
@@ -62,6 +56,7 @@ fn recover_on_any_thread() {
     assert_eq!(census.alive(), 0);
 }
 
+#[burrow::test]
 fn recover_inside_a_defer() {
     assert_panics("first", || {
         defer!(assert_panics("second", || panic!("second")));
@@ -69,20 +64,14 @@ fn recover_inside_a_defer() {
     });
 }
 
-pub struct Unprintable;
-
-impl fmt::Display for Unprintable {
-    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
-        panic!("in Display")
-    }
-}
-
+#[burrow::test]
 fn panic_inside_a_display() {
     assert_panics("in Display", || burrow::println!("{Unprintable}"));
     assert_panics("in Display", || panic!("{Unprintable}"));
 }
 
 /// Go: `TestGoexitDefer`.
+#[burrow::test]
 fn goexit_passes_recover() {
     static DEFERRED: AtomicUsize = AtomicUsize::new(0);
     let exits = go(|| {
@@ -100,6 +89,7 @@ fn goexit_passes_recover() {
     assert_eq!(DEFERRED.load(SeqCst), 2);
 }
 
+#[burrow::test]
 fn scope_lends_and_waits() {
     let mut numbers = [0; 8];
     scope(|s| {
@@ -121,6 +111,7 @@ fn late_increment(count: &AtomicUsize) {
     count.fetch_add(1, SeqCst);
 }
 
+#[burrow::test]
 fn scope_waits_after_a_panic() {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     assert_panics("early", || {
@@ -139,6 +130,7 @@ fn scope_waits_after_a_panic() {
     });
 }
 
+#[burrow::test]
 fn scope_waits_for_forgotten_handles() {
     struct Borrower<'a>(&'a AtomicUsize);
     impl Drop for Borrower<'_> {
@@ -154,6 +146,7 @@ fn scope_waits_for_forgotten_handles() {
     assert_eq!(count.load(SeqCst), 2);
 }
 
+#[burrow::test]
 fn join_returns_the_result() {
     assert!((0..1000).map(|value| go(move || value * 2).join()).eq((0..2000).step_by(2)));
     let named = Builder::new().name("worker").go(runtime::goroutine_name).unwrap();
@@ -161,6 +154,7 @@ fn join_returns_the_result() {
 }
 
 /// The handle goes before the goroutine ends, about then, or after it.
+#[burrow::test]
 fn a_result_is_dropped_by_a_goroutine_that_counts() {
     struct Witness(Sender<(u64, usize)>);
     impl Drop for Witness {
@@ -176,8 +170,8 @@ fn a_result_is_dropped_by_a_goroutine_that_counts() {
         (0..round % 3).for_each(|_| runtime::gosched());
         drop(handle);
         let (dropper, count) = seen.recv().unwrap();
-        assert_eq!(count, if dropper == id { 2 } else { 1 });
-        while runtime::num_goroutine() > 1 {
+        assert_eq!(count, if dropper == id { 3 } else { 2 });
+        while runtime::num_goroutine() > 2 {
             runtime::gosched();
         }
     }

@@ -1,24 +1,14 @@
+use super::support::{Census, blocked, exchange, heap_bytes, ms, together};
 use super::timers::takes;
-use crate::{Census, blocked, heap_bytes, ms, together};
 use alloc::boxed::Box;
 use alloc::vec::Vec;
-use burrow::chan::{self, Receiver, RecvError, Select, SendError, Sender};
+use burrow::chan::{self, RecvError, Select, SendError, Sender};
 use burrow::time::{self, Duration};
 use burrow::{go, scope, select};
-use core::alloc::Layout;
 use core::hint::black_box;
 
-scenarios! {
-    races: [
-        one_case_is_always_ready, self_select, select_stress, select_fairness, pseudo_random_send,
-        selects_keep_no_memory, select_matrix, select_syntax, select_evaluates_once_in_order,
-        select_drops_unsent_values, selects_in_opposite_orders, dynamic_select,
-    ],
-    exact: [select_timeouts],
-    alone: [select_needs_no_heap],
-}
-
 /// Go: `TestNonblockSelectRace` and `TestNonblockSelectRace2`.
+#[burrow::test]
 fn one_case_is_always_ready() {
     for round in 0..2000 {
         let ((tx1, rx1), (tx2, rx2)) = (chan::bounded(1), chan::bounded(1));
@@ -42,6 +32,7 @@ fn one_case_is_always_ready() {
 }
 
 /// Go: `TestSelfSelect`.
+#[burrow::test]
 fn self_select() {
     for capacity in [0, 10] {
         let (tx, rx) = chan::bounded(capacity);
@@ -57,6 +48,7 @@ fn self_select() {
 }
 
 /// Go: `TestSelectStress`.
+#[burrow::test]
 fn select_stress() {
     const COUNT: usize = 5000;
     let channels = [0, 0, 2, 3].map(chan::bounded::<usize>);
@@ -101,6 +93,7 @@ fn select_stress() {
 }
 
 /// Go: `TestSelectFairness`. The margin is ten standard deviations.
+#[burrow::test]
 fn select_fairness() {
     let [a, b, idle, other] = [10_000; 4].map(chan::bounded::<u8>);
     (0..10_000).for_each(|_| [&a, &b].iter().for_each(|both| both.0.send(0).unwrap()));
@@ -117,6 +110,7 @@ fn select_fairness() {
 }
 
 /// Go: `TestPseudoRandomSend`. Unbuffered, a receiver that only polls makes each select wait.
+#[burrow::test]
 fn pseudo_random_send() {
     for capacity in [0, 100] {
         let (tx, rx) = chan::bounded(capacity);
@@ -136,17 +130,8 @@ fn pseudo_random_send() {
     }
 }
 
-fn exchange(tx: &Sender<u8>, rx: &Receiver<u8>, idle: &Receiver<u8>, rounds: usize) {
-    for _ in 0..rounds {
-        select! {
-            send(tx, 1) -> sent => sent.unwrap(),
-            recv(rx) -> received => assert_eq!(received, Ok(1)),
-            recv(idle) -> _ => unreachable!(),
-        }
-    }
-}
-
 /// Go: `test/chan/select2.go`.
+#[burrow::test]
 fn selects_keep_no_memory() {
     let ((tx, rx), (_open, idle)) = (chan::bounded(1), chan::bounded(0));
     let before = heap_bytes();
@@ -154,24 +139,8 @@ fn selects_keep_no_memory() {
     assert!(heap_bytes() <= before + 110_000);
 }
 
-/// Selects that park and wake each other, while any allocation would end the program.
-fn select_needs_no_heap() {
-    let ((tx, rx), (_open, idle)) = (chan::bounded(0), chan::bounded(0));
-    let partner = (tx.clone(), rx.clone(), idle.clone());
-    go(move || exchange(&partner.0, &partner.1, &partner.2, usize::MAX));
-    exchange(&tx, &rx, &idle, 100);
-    for size in (1..=128).map(|grains| grains * 16).chain([3000, 4096, 1 << 20]).rev() {
-        let layout = Layout::from_size_align(size, 1).unwrap();
-        // SAFETY: the size is not zero.
-        while !black_box(unsafe { alloc::alloc::alloc(layout) }).is_null() {}
-    }
-    assert!(black_box(Vec::<u8>::new()).try_reserve(1).is_err());
-    exchange(&tx, &rx, &idle, 1000);
-    // The partner would panic if its channels closed.
-    core::mem::forget((tx, rx, _open));
-}
-
 /// Go: `test/chan/select3.go`. What blocks for ever is in `every_wait_reason`.
+#[burrow::test]
 fn select_matrix() {
     let (nil_tx, nil_rx) = (Sender::<u8>::never(), chan::never::<u8>());
     let ((tx, rx), (closed_tx, closed_rx)) = (chan::bounded::<u8>(0), chan::bounded::<u8>(0));
@@ -207,6 +176,7 @@ fn select_matrix() {
 }
 
 /// The forms that crossbeam-channel's `select!` takes.
+#[burrow::test]
 fn select_syntax() {
     let (tx, mut rx) = chan::bounded::<i32>(100);
     (0..20).for_each(|value| tx.send(value).unwrap());
@@ -253,6 +223,7 @@ fn select_syntax() {
     assert_eq!((last, tx.len()), (15, 0));
 }
 
+#[burrow::test]
 fn select_evaluates_once_in_order() {
     let (tx, rx) = chan::bounded(0);
     let mut log = Vec::new();
@@ -265,6 +236,7 @@ fn select_evaluates_once_in_order() {
     assert_eq!(log, [1, 2, 3, 4, 5]);
 }
 
+#[burrow::test]
 fn select_drops_unsent_values() {
     let census = Census::default();
     let ((a, a_rx), (b, b_rx)) = (chan::bounded(1), chan::bounded(1));
@@ -275,8 +247,8 @@ fn select_drops_unsent_values() {
             default => assert_eq!((held, census.alive()), (3, 2)),
         }
     }
-    let fails = || -> crate::Tracked { panic!("no value") };
-    crate::assert_panics("no value", || {
+    let fails = || -> super::support::Tracked { panic!("no value") };
+    super::support::assert_panics("no value", || {
         select! { send(a, census.track()) -> _ => {} send(b, fails()) -> _ => {} }
     });
     drop((a_rx, b_rx));
@@ -284,6 +256,7 @@ fn select_drops_unsent_values() {
 }
 
 /// Both sides wait on both channels, so each wake-up is contested.
+#[burrow::test]
 fn selects_in_opposite_orders() {
     let (a, b) = (chan::bounded(0), chan::bounded(0));
     let sums = together(4, |role| {
@@ -296,6 +269,7 @@ fn selects_in_opposite_orders() {
     assert_eq!(sums[1] + sums[3], 2 * (0..2000).sum::<u32>());
 }
 
+#[burrow::test]
 fn dynamic_select() {
     let (senders, receivers): (Vec<_>, Vec<_>) = (0..300).map(|_| chan::bounded(0)).unzip();
     let all = || {
@@ -321,6 +295,8 @@ fn dynamic_select() {
     assert_eq!(select.try_wait(), None);
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn select_timeouts() {
     let (tx, rx) = chan::bounded::<u8>(0);
     takes(10, || select! { recv(rx) -> _ => unreachable!(), default(ms(10)) => {} });

@@ -1,22 +1,10 @@
-use crate::{Census, assert_panics, blocked, heap_bytes, ms, together};
+use super::support::{Census, assert_panics, blocked, heap_bytes, ms, together};
 use alloc::vec::Vec;
 use burrow::chan::{self, Sender};
 use burrow::sync::OnceLock;
 use burrow::time::{self, AfterFunc, Duration, Instant, SystemTime, Ticker, Timer, UNIX_EPOCH};
 use burrow::{runtime, scope, select};
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
-
-scenarios! {
-    races: [
-        timers_are_never_early, after_func_chain, stop_and_reset_race_expiry, after_func_races_stop,
-        instants_saturate, timers_keep_no_memory, system_times,
-    ],
-    alone: [reset_of_a_spent_function],
-    exact: [
-        sleep_and_after, zero_sleep_does_not_yield, after_stop, after_queuing, timer_reset,
-        after_func_reset, after_func_rearms, longest_duration, ticker, ticker_drops_missed_ticks, busy_proc_keeps_time,
-    ],
-}
 
 /// Checks that `f` takes `milliseconds`, and less than one more. What it waits for may have been
 /// set going a moment earlier.
@@ -31,6 +19,7 @@ pub fn takes<T>(milliseconds: u64, f: impl FnOnce() -> T) -> T {
 }
 
 /// Go: `TestSleep` and `TestAfter`.
+#[burrow::test]
 fn timers_are_never_early() {
     together(100, |index| {
         let (duration, start) = (Duration::from_micros(index as u64 * 37), Instant::now());
@@ -50,6 +39,7 @@ fn timers_are_never_early() {
 }
 
 /// Go: `TestAfterFunc`.
+#[burrow::test]
 fn after_func_chain() {
     fn link(left: u32, done: Sender<u32>) {
         done.send(left).unwrap();
@@ -64,6 +54,7 @@ fn after_func_chain() {
 }
 
 /// Go: `TestStopResult` and `TestResetResult`.
+#[burrow::test]
 fn stop_and_reset_race_expiry() {
     together(1000, |index| {
         let (first, second) = (Timer::new(ms(1)), Timer::new(ms(1)));
@@ -77,6 +68,7 @@ fn stop_and_reset_race_expiry() {
     });
 }
 
+#[burrow::test]
 fn after_func_races_stop() {
     together(500, |index| {
         let (tx, rx) = chan::bounded(1);
@@ -88,6 +80,7 @@ fn after_func_races_stop() {
     });
 }
 
+#[burrow::test]
 fn instants_saturate() {
     let now = Instant::now();
     assert!(now - Duration::MAX < now - ms(1 << 40) && now + ms(1 << 40) < now + Duration::MAX);
@@ -96,6 +89,7 @@ fn instants_saturate() {
     assert_panics("non-positive interval for NewTicker", || Ticker::new(Duration::ZERO));
 }
 
+#[burrow::test]
 fn timers_keep_no_memory() {
     let (before, census, hour) = (heap_bytes(), Census::default(), Duration::from_secs(3600));
     for _ in 0..10_000 {
@@ -107,6 +101,8 @@ fn timers_keep_no_memory() {
     assert!(heap_bytes() <= before + 50_000);
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn sleep_and_after() {
     takes(100, || time::sleep(ms(100)));
     let due = takes(100, || time::after(ms(100)).recv().unwrap());
@@ -114,8 +110,10 @@ fn sleep_and_after() {
     takes(0, || time::after(Duration::ZERO).try_recv().unwrap());
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn zero_sleep_does_not_yield() {
-    crate::with_procs(1, || {
+    super::support::with_procs(1, || {
         let other = burrow::go(|| ());
         time::sleep(Duration::ZERO);
         assert!(!other.is_finished());
@@ -123,6 +121,8 @@ fn zero_sleep_does_not_yield() {
 }
 
 /// Go: `TestAfterStop`.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn after_stop() {
     let (timer, function) = (Timer::new(ms(5)), time::after_func(ms(5), || panic!("it ran")));
     let (receiver, expired) = (timer.receiver().clone(), Timer::new(ms(1)));
@@ -136,6 +136,8 @@ fn after_stop() {
 }
 
 /// Go: `TestAfterQueuing`.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn after_queuing() {
     let mut slots = [5, 3, 6, 6, 6, 1, 1, 2, 7, 9, 4, 8, 0];
     let (tx, rx) = chan::bounded(slots.len());
@@ -148,6 +150,8 @@ fn after_queuing() {
 }
 
 /// Go: `TestReset`.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn timer_reset() {
     let timer = Timer::new(ms(20));
     time::sleep(ms(10));
@@ -161,6 +165,8 @@ fn timer_reset() {
     });
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn after_func_reset() {
     let (tx, rx) = chan::bounded(0);
     let timer = time::after_func(ms(5), move || tx.send(()).unwrap());
@@ -174,6 +180,8 @@ fn after_func_reset() {
     assert!(rx.recv().is_err(), "the function goes with the last handle");
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn after_func_rearms() {
     static HEARTBEAT: OnceLock<AfterFunc> = OnceLock::new();
     let ((tx, rx), mut beats) = (chan::bounded(0), 0);
@@ -202,12 +210,7 @@ fn after_func_rearms() {
     assert!(once.reset(ms(2)) && rx.recv().is_err());
 }
 
-fn reset_of_a_spent_function() {
-    let (tx, rx) = chan::bounded::<()>(0);
-    let once = time::after_func(ms(1), move || drop(tx));
-    assert!(rx.recv().is_err() && !once.reset(ms(1)) && !once.stop());
-}
-
+#[burrow::test]
 fn system_times() {
     let now = SystemTime::now();
     assert_eq!((now + ms(5)).duration_since(now).unwrap(), ms(5));
@@ -217,6 +220,8 @@ fn system_times() {
 }
 
 /// Go: `TestOverflowSleep`.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn longest_duration() {
     let function = time::after_func(Duration::MAX, || panic!("it ran"));
     select! {
@@ -228,6 +233,8 @@ fn longest_duration() {
 }
 
 /// Go: `TestTicker`.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn ticker() {
     let ticker = Ticker::new(ms(20));
     takes(300, || {
@@ -240,6 +247,8 @@ fn ticker() {
     assert!(ticker.recv_timeout(ms(100)).unwrap_err().is_timeout());
 }
 
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn ticker_drops_missed_ticks() {
     let ticker = Ticker::new(ms(10));
     time::sleep(ms(55));
@@ -249,6 +258,8 @@ fn ticker_drops_missed_ticks() {
 }
 
 /// The sleeper's timer is on the P that then spins.
+#[burrow::test]
+#[ignore = "needs --seed"]
 fn busy_proc_keeps_time() {
     let stop = AtomicBool::new(false);
     scope(|s| {

@@ -7,17 +7,6 @@ use burrow::time::sleep;
 use burrow::{chan, defer, go, recover};
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-checks![
-    calls_that_spin_for_each_other_end,
-    a_panic_leaves_the_call,
-    goexit_leaves_the_call,
-    a_nested_call_is_part_of_the_outer,
-    channels_work_inside,
-    locks_work_inside,
-    the_runtime_works_inside,
-    callers_of_every_length_start_and_stop,
-];
-
 /// A goroutine that was left marked as in a call would not count this one.
 fn assert_outside_any_call() {
     let before = stats().syscalls;
@@ -25,6 +14,7 @@ fn assert_outside_any_call() {
     assert_eq!(stats().syscalls, before + 1);
 }
 
+#[burrow::test]
 fn calls_that_spin_for_each_other_end() {
     gomaxprocs(1);
     let arrived = AtomicUsize::new(0);
@@ -36,6 +26,7 @@ fn calls_that_spin_for_each_other_end() {
     });
 }
 
+#[burrow::test]
 fn a_panic_leaves_the_call() {
     // With the P, and without.
     for nap in [ms(0), ms(1)] {
@@ -50,6 +41,7 @@ fn a_panic_leaves_the_call() {
     }
 }
 
+#[burrow::test]
 fn goexit_leaves_the_call() {
     let left = AtomicBool::new(false);
     burrow::scope(|s| {
@@ -67,6 +59,7 @@ fn goexit_leaves_the_call() {
     assert!(left.into_inner());
 }
 
+#[burrow::test]
 fn a_nested_call_is_part_of_the_outer() {
     let before = stats().syscalls;
     let value = syscall(|| {
@@ -80,6 +73,7 @@ fn a_nested_call_is_part_of_the_outer() {
     assert_outside_any_call();
 }
 
+#[burrow::test]
 fn channels_work_inside() {
     for procs in [1, 3] {
         gomaxprocs(procs);
@@ -94,6 +88,7 @@ fn channels_work_inside() {
     }
 }
 
+#[burrow::test]
 fn locks_work_inside() {
     gomaxprocs(2);
     let total = Mutex::new(0);
@@ -107,6 +102,7 @@ fn locks_work_inside() {
     assert_eq!(total.into_inner(), 160);
 }
 
+#[burrow::test]
 fn the_runtime_works_inside() {
     let operations: [fn(); 5] = [
         gosched,
@@ -126,6 +122,7 @@ fn the_runtime_works_inside() {
 }
 
 /// Go: `TestPreemptionAfterSyscall`.
+#[burrow::test]
 fn callers_of_every_length_start_and_stop() {
     gomaxprocs(2);
     for length in [10, 100, 1000].map(us) {

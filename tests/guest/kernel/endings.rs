@@ -8,23 +8,6 @@ use burrow::{Builder, chan, go, println};
 use core::hint::black_box;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-checks![
-    overflow,
-    overflow_by_one_large_frame,
-    overflow_of_a_reused_stack,
-    overflow_in_the_runtime,
-    overflow_in_main,
-    overflow_on_every_core,
-    panic_on_every_core,
-    heap_runs_out,
-    stacks_run_out,
-    spawning_runs_out,
-    threads_run_out,
-    thread_limit,
-    main_returns,
-    sleep_with_interrupts_off,
-];
-
 fn overflow_with(builder: Builder, overflow: fn()) {
     let run = move || {
         println!("{}", goroutine_id());
@@ -33,12 +16,12 @@ fn overflow_with(builder: Builder, overflow: fn()) {
     builder.go(run).unwrap().join();
 }
 
-fn overflow() {
+pub fn overflow() {
     overflow_with(Builder::new(), || descend(256 * KIB, &mut || {}));
 }
 
 /// The frame would reach past the guard, into the stacks of other goroutines.
-fn overflow_by_one_large_frame() {
+pub fn overflow_by_one_large_frame() {
     #[inline(never)]
     fn large_frame() {
         let mut frame = core::mem::MaybeUninit::<[u8; MIB]>::uninit();
@@ -49,7 +32,7 @@ fn overflow_by_one_large_frame() {
 }
 
 /// The pages that an earlier owner left must not raise the limit.
-fn overflow_of_a_reused_stack() {
+pub fn overflow_of_a_reused_stack() {
     // So that the first has given its stack back when `join` returns.
     gomaxprocs(1);
     Builder::new().stack_limit(200 * KIB).go(|| descend(150 * KIB, &mut || {})).unwrap().join();
@@ -57,7 +40,7 @@ fn overflow_of_a_reused_stack() {
 }
 
 /// The stack ends under the runtime's locks.
-fn overflow_in_the_runtime() {
+pub fn overflow_in_the_runtime() {
     fn recurse() {
         let (sender, receiver) = chan::bounded(1);
         sender.send(black_box(Vec::<u8>::with_capacity(3000))).unwrap();
@@ -74,7 +57,7 @@ fn overflow_in_the_runtime() {
 }
 
 /// Go: `TestStackOverflow`.
-fn overflow_in_main() {
+pub fn overflow_in_main() {
     #[inline(never)]
     fn recurse() {
         let mut frame = core::mem::MaybeUninit::<[u8; 64 * KIB]>::uninit();
@@ -96,11 +79,11 @@ fn on_every_core(f: impl Fn() + Sync) {
     });
 }
 
-fn overflow_on_every_core() {
+pub fn overflow_on_every_core() {
     on_every_core(|| descend(MIB, &mut || {}));
 }
 
-fn panic_on_every_core() {
+pub fn panic_on_every_core() {
     on_every_core(|| panic!("together"));
 }
 
@@ -119,7 +102,7 @@ fn exhaust(step: impl Fn() + Sync) {
     });
 }
 
-fn heap_runs_out() {
+pub fn heap_runs_out() {
     exhaust(|| {
         [24, 500, 3000]
             .into_iter()
@@ -127,17 +110,17 @@ fn heap_runs_out() {
     });
 }
 
-fn stacks_run_out() {
+pub fn stacks_run_out() {
     let dive = || descend(500 * MIB, &mut || {});
     exhaust(|| _ = Builder::new().stack_limit(1 << 30).go(dive).map(|diver| diver.join()));
 }
 
-fn spawning_runs_out() {
+pub fn spawning_runs_out() {
     exhaust(|| _ = go(|| sleep(FOR_EVER)));
 }
 
 /// The goroutines exist already, so their Ms are nearly all that is allocated.
-fn threads_run_out() {
+pub fn threads_run_out() {
     let (gate, opened) = chan::bounded::<()>(0);
     for opened in core::iter::repeat_n(opened, 2000) {
         go(move || opened.recv().unwrap_or_else(|_| syscall(|| sleep(FOR_EVER))));
@@ -148,7 +131,7 @@ fn threads_run_out() {
 }
 
 /// On one P, main needs an M beside those of the calls.
-fn thread_limit() {
+pub fn thread_limit() {
     for calls in 1.. {
         go(|| syscall(|| sleep(FOR_EVER)));
         sleep(us(1));
@@ -159,7 +142,7 @@ fn thread_limit() {
 }
 
 /// Go: `TestAsyncPreempt`. Then the program ends with goroutines in every state.
-fn main_returns() {
+pub fn main_returns() {
     gomaxprocs(1);
     #[expect(clippy::empty_loop)]
     let spin = || loop {};
@@ -176,7 +159,7 @@ fn main_returns() {
 }
 
 /// As inside the `x86_64` crate's `without_interrupts`.
-fn sleep_with_interrupts_off() {
+pub fn sleep_with_interrupts_off() {
     // SAFETY: it only holds interrupts back.
     unsafe { core::arch::asm!("cli") };
     sleep(burrow::time::Duration::from_millis(1));

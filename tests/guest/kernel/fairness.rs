@@ -8,20 +8,7 @@ use burrow::time::{Duration, Instant, sleep};
 use burrow::{chan, go, runtime};
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-checks![
-    a_slice_is_10_ms,
-    a_timer_cuts_into_a_loop,
-    a_loop_keeps_its_share_beside_a_greedy_sleeper,
-    procs_share_a_core_evenly,
-    beside_a_spawn_chain,
-    beside_a_ping_pong_pair,
-    beside_a_relocked_mutex,
-    beside_a_storm_of_timers,
-    beside_a_stream_of_short_calls,
-    beside_sleepers_that_cut_in_on_each_other,
-    beside_calls_that_cut_in_on_each_other,
-];
-
+#[burrow::test]
 fn a_slice_is_10_ms() {
     let last = AtomicUsize::new(usize::MAX);
     let turns = in_parallel(2, |me| {
@@ -38,6 +25,7 @@ fn a_slice_is_10_ms() {
     assert!((us(9_500)..=ms(11)).contains(&slice), "the median slice is {slice:?}");
 }
 
+#[burrow::test]
 fn a_timer_cuts_into_a_loop() {
     let _loop = Background::spinner();
     gosched();
@@ -47,6 +35,7 @@ fn a_timer_cuts_into_a_loop() {
     }
 }
 
+#[burrow::test]
 fn a_loop_keeps_its_share_beside_a_greedy_sleeper() {
     const SPAN: Duration = ms(100);
     for work in [us(200), ms(3), ms(9)] {
@@ -61,6 +50,7 @@ fn a_loop_keeps_its_share_beside_a_greedy_sleeper() {
     }
 }
 
+#[burrow::test]
 fn procs_share_a_core_evenly() {
     gomaxprocs(3);
     let deadline = Instant::now() + ms(90);
@@ -85,11 +75,13 @@ fn bystander_runs_within_three_slices() {
     }
 }
 
+#[burrow::test]
 fn beside_a_spawn_chain() {
     let _chain = SpawnChain::start();
     bystander_runs_within_three_slices();
 }
 
+#[burrow::test]
 fn beside_a_ping_pong_pair() {
     let ((ping, pinged), (pong, ponged)) = (chan::bounded(0), chan::bounded(0));
     go(move || pinged.iter().for_each(|()| pong.send(()).unwrap()));
@@ -100,6 +92,7 @@ fn beside_a_ping_pong_pair() {
     bystander_runs_within_three_slices();
 }
 
+#[burrow::test]
 fn beside_a_relocked_mutex() {
     let mutex = Arc::new(Mutex::new(()));
     let shared = mutex.clone();
@@ -115,6 +108,7 @@ fn beside_a_relocked_mutex() {
     }
 }
 
+#[burrow::test]
 fn beside_a_storm_of_timers() {
     let over = AtomicBool::new(false);
     in_parallel(500, |me| {
@@ -128,11 +122,13 @@ fn beside_a_storm_of_timers() {
     });
 }
 
+#[burrow::test]
 fn beside_a_stream_of_short_calls() {
     let _caller = Background::repeat(|| runtime::syscall(|| spin_for(us(20))));
     bystander_runs_within_three_slices();
 }
 
+#[burrow::test]
 fn beside_sleepers_that_cut_in_on_each_other() {
     let step = || {
         sleep(us(300));
@@ -143,6 +139,7 @@ fn beside_sleepers_that_cut_in_on_each_other() {
     bystander_runs_within_three_slices();
 }
 
+#[burrow::test]
 fn beside_calls_that_cut_in_on_each_other() {
     let step = || runtime::syscall(|| spin_for(ms(1)));
     let _callers = [(); 3].map(|()| Background::repeat(step));

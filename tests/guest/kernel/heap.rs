@@ -9,20 +9,7 @@ use burrow::runtime::{MemStats, gc, mem_stats};
 use burrow::{Builder, SpawnError, chan};
 use core::hint::black_box;
 
-checks![
-    blocks_are_aligned_and_apart,
-    blocks_survive_preemption_and_change_cores,
-    one_block_can_be_most_of_ram,
-    also_when_free_memory_is_in_pieces,
-    a_block_grows_and_shrinks_with_no_room_for_a_copy,
-    resized_blocks_keep_their_contents_on_every_core,
-    a_panic_may_use_the_reserve,
-    a_block_too_large_is_refused,
-    running_short_scavenges_first,
-    builder_reports_the_end_of_memory,
-    mem_stats_adds_up,
-];
-
+#[burrow::test]
 fn blocks_are_aligned_and_apart() {
     let sizes = [1, 16, 17, 256, 257, 513, 2016, 2017, 4095, 4096, 4097, 32 * KIB, 32 * KIB + 1];
     let aligns = (0..=21).map(|power| 1 << power);
@@ -45,6 +32,7 @@ fn blocks_are_aligned_and_apart() {
     }
 }
 
+#[burrow::test]
 fn blocks_survive_preemption_and_change_cores() {
     let (sender, receiver) = chan::bounded::<Vec<usize>>(64);
     let check = |block: Vec<usize>| assert!(block.iter().all(|&word| word == block[0]));
@@ -71,11 +59,13 @@ fn fill_and_check(size: usize) {
     assert!(black_box(written).into_iter().copied().eq(0..size.div_ceil(4096)));
 }
 
+#[burrow::test]
 fn one_block_can_be_most_of_ram() {
     // More than once, since each must give back its addresses and page tables too.
     (0..3).for_each(|_| fill_and_check(mem_stats().total / 10 * 8));
 }
 
+#[burrow::test]
 fn also_when_free_memory_is_in_pieces() {
     gc();
     let mut pages: Vec<Vec<u8>> = Vec::with_capacity(mem_stats().free / 4096 * 95 / 100);
@@ -88,6 +78,7 @@ fn also_when_free_memory_is_in_pieces() {
     black_box(kept);
 }
 
+#[burrow::test]
 fn a_block_grows_and_shrinks_with_no_room_for_a_copy() {
     let words = mem_stats().total / size_of::<usize>() / 10;
     let mut block = Vec::from_iter(0..words);
@@ -102,6 +93,7 @@ fn a_block_grows_and_shrinks_with_no_room_for_a_copy() {
 }
 
 /// A page that another core still had in its TLB would show old words.
+#[burrow::test]
 fn resized_blocks_keep_their_contents_on_every_core() {
     in_parallel(4, |me| {
         let mut block = Vec::new();
@@ -117,6 +109,7 @@ fn resized_blocks_keep_their_contents_on_every_core() {
     });
 }
 
+#[burrow::test]
 fn a_panic_may_use_the_reserve() {
     let outcome = burrow::recover(|| {
         let mut all = Vec::with_capacity(mem_stats().total / 1000);
@@ -129,6 +122,7 @@ fn a_panic_may_use_the_reserve() {
     assert!(outcome.unwrap_err().message().starts_with("no room"));
 }
 
+#[burrow::test]
 fn a_block_too_large_is_refused() {
     for size in [mem_stats().total, 1 << 44, isize::MAX as usize] {
         let mut block = Vec::<u8>::new();
@@ -136,16 +130,22 @@ fn a_block_too_large_is_refused() {
     }
 }
 
+#[burrow::test]
 fn running_short_scavenges_first() {
     let half = mem_stats().total / 2;
-    // Main's stack keeps these pages, and the heap needs them.
-    descend(half, &mut || {});
-    fill_and_check(half);
-    // Now a stack needs the pages of another.
-    descend(half, &mut || {});
-    Builder::new().stack_limit(2 * half).go(move || descend(half, &mut || {})).unwrap().join();
+    let deep = move || Builder::new().stack_limit(2 * half);
+    let run = move || {
+        // This stack keeps these pages, and the heap needs them.
+        descend(half, &mut || {});
+        fill_and_check(half);
+        // Now a stack needs the pages of another.
+        descend(half, &mut || {});
+        deep().go(move || descend(half, &mut || {})).unwrap().join();
+    };
+    deep().go(run).unwrap().join();
 }
 
+#[burrow::test]
 fn builder_reports_the_end_of_memory() {
     gc();
     let ballast = black_box(Vec::<u8>::with_capacity(mem_stats().free - 12 * MIB));
@@ -163,6 +163,7 @@ fn builder_reports_the_end_of_memory() {
     assert_eq!(Builder::new().go(|| 7).unwrap().join(), 7);
 }
 
+#[burrow::test]
 fn mem_stats_adds_up() {
     let read = || {
         let stats @ MemStats { total, in_use, free, heap, stacks, page_tables, kernel, .. } =

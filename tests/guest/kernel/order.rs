@@ -5,8 +5,6 @@ use burrow::runtime::{gosched, stats};
 use burrow::scope;
 use burrow::sync::Mutex;
 
-checks![the_last_spawned_runs_first, overflow_and_the_61st_tick, gosched_goes_to_the_back];
-
 fn order_of(count: usize) -> Vec<usize> {
     // A new slice, so that none ends in the middle.
     gosched();
@@ -15,12 +13,14 @@ fn order_of(count: usize) -> Vec<usize> {
     order.lock().clone()
 }
 
+#[burrow::test]
 fn the_last_spawned_runs_first() {
     assert_eq!(order_of(5), [4, 0, 1, 2, 3]);
 }
 
 /// Go gives `299 128-187 0 188-247 1 248-255 257-298 2-127 256`, where the places of 0 and 1
 /// depend on the tick that it starts at. Each round here starts at another.
+#[burrow::test]
 fn overflow_and_the_61st_tick() {
     for _ in 0..61 {
         let overflows = stats().overflows;
@@ -41,6 +41,7 @@ fn overflow_and_the_61st_tick() {
     }
 }
 
+#[burrow::test]
 fn gosched_goes_to_the_back() {
     let order = &Mutex::new(Vec::new());
     // Any 61st tick lets the global queue go first, but two tries cannot both meet one.

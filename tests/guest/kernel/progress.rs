@@ -6,30 +6,15 @@ use alloc::vec::Vec;
 use burrow::runtime::*;
 use burrow::time::sleep;
 use burrow::{chan, go};
-use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-checks![
-    every_core_runs_a_goroutine,
-    busy_goroutines_pass_a_counter_round,
-    nested_spawns_find_idle_procs,
-    idle_procs_steal_from_a_busy_one,
-    every_goroutine_runs_once,
-    a_poller_that_yields_lets_a_sleeper_wake,
-    goroutines_are_counted,
-    more_procs_than_cores_all_run,
-    resizing_loses_nothing,
-    resizing_from_two_goroutines_ends,
-    timers_outlive_their_proc,
-];
-
+#[burrow::test]
 fn every_core_runs_a_goroutine() {
-    let (seen, all) = (AtomicU64::new(0), u64::MAX >> (64 - num_cpu()));
-    in_parallel(num_cpu(), |_| {
-        spin_until(|| seen.fetch_or(1 << current_cpu(), SeqCst) == all);
-    });
+    run_on_every_core();
 }
 
 /// Go: `TestGoroutineParallelism`.
+#[burrow::test]
 fn busy_goroutines_pass_a_counter_round() {
     gomaxprocs(4);
     for _ in 0..5 {
@@ -44,6 +29,7 @@ fn busy_goroutines_pass_a_counter_round() {
 }
 
 /// Go: `TestGoroutineParallelism2`.
+#[burrow::test]
 fn nested_spawns_find_idle_procs() {
     fn meet(arrived: &AtomicUsize, depth: usize) {
         burrow::scope(|s| {
@@ -63,6 +49,7 @@ fn nested_spawns_find_idle_procs() {
     }
 }
 
+#[burrow::test]
 fn idle_procs_steal_from_a_busy_one() {
     const JOBS: usize = 100;
     gomaxprocs(num_cpu().max(2));
@@ -78,6 +65,7 @@ fn idle_procs_steal_from_a_busy_one() {
     }
 }
 
+#[burrow::test]
 fn every_goroutine_runs_once() {
     let runs: Vec<_> = (0..20_000).map(|_| AtomicUsize::new(0)).collect();
     let ids = in_parallel(20, |parent| {
@@ -94,6 +82,7 @@ fn every_goroutine_runs_once() {
 }
 
 /// Go: `TestYieldProgress`.
+#[burrow::test]
 fn a_poller_that_yields_lets_a_sleeper_wake() {
     gomaxprocs(1);
     let (sender, receiver) = chan::bounded(0);
@@ -108,16 +97,19 @@ fn a_poller_that_yields_lets_a_sleeper_wake() {
 }
 
 /// Go: `TestNumGoroutine`.
+#[burrow::test]
 fn goroutines_are_counted() {
-    assert_eq!((num_goroutine(), goroutine_id()), (1, 1));
+    // Goroutine 1 waits for this test.
+    assert_eq!(num_goroutine(), 2);
     let (gate, opened) = chan::bounded::<()>(0);
     let waiters = [opened.clone(), opened].map(|opened| go(move || opened.recv()));
-    assert_eq!(num_goroutine(), 3);
+    assert_eq!(num_goroutine(), 4);
     drop(gate);
     waiters.into_iter().for_each(|waiter| _ = waiter.join());
-    assert_eq!(num_goroutine(), 1);
+    assert_eq!(num_goroutine(), 2);
 }
 
+#[burrow::test]
 fn more_procs_than_cores_all_run() {
     let (before, procs) = (gomaxprocs(0), num_cpu() + 1);
     assert_eq!((gomaxprocs(procs), gomaxprocs(0)), (before, procs));
@@ -133,6 +125,7 @@ fn resizes() -> usize {
     if num_cpu() <= 2 { 1000 } else { 50 }
 }
 
+#[burrow::test]
 fn resizing_loses_nothing() {
     let (sender, receiver) = chan::bounded(4);
     let producers: Vec<_> = (0..8)
@@ -170,6 +163,7 @@ fn resizing_loses_nothing() {
 }
 
 /// Go: `TestStopTheWorldDeadlock`.
+#[burrow::test]
 fn resizing_from_two_goroutines_ends() {
     let _chain = SpawnChain::start();
     in_parallel(2, |me| {
@@ -179,6 +173,7 @@ fn resizing_from_two_goroutines_ends() {
     });
 }
 
+#[burrow::test]
 fn timers_outlive_their_proc() {
     gomaxprocs(4);
     let arrived = AtomicUsize::new(0);

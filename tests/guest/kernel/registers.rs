@@ -10,8 +10,6 @@ use core::hint::black_box;
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-checks![all_survive_preemption_and_page_faults, unwinding_survives_preemption];
-
 const HOLDERS: usize = 16;
 const PAGES: usize = 32;
 /// Carry, parity, adjust, zero, sign, direction, overflow, alignment check and ID.
@@ -47,7 +45,7 @@ static GATE: AtomicUsize = AtomicUsize::new(0);
 static HOLDING: AtomicUsize = AtomicUsize::new(0);
 
 core::arch::global_asm!(
-    "hold_registers:",
+    ".global hold_registers; hold_registers:",
     ".irp register, rbx, rbp, r12, r13, r14, r15, rdi, rsi",
     "    push \\register",
     ".endr",
@@ -153,6 +151,7 @@ fn pattern(holder: usize) -> Registers {
     Registers { legacy, upper_halves: [(); 16].map(|()| next()), general }
 }
 
+#[burrow::test]
 fn all_survive_preemption_and_page_faults() {
     let avx = __cpuid(1).ecx & 1 << 28 != 0;
     println!("avx: {avx}");
@@ -183,6 +182,7 @@ fn all_survive_preemption_and_page_faults() {
 
 /// The unwinder's jump to a destructor is a few instructions long. Only the virtual clock, with a
 /// slice of microseconds, is sure to interrupt it.
+#[burrow::test]
 fn unwinding_survives_preemption() {
     #[inline(never)]
     fn fall(depth: usize, unwound: &AtomicUsize) {

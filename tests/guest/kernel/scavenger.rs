@@ -8,14 +8,6 @@ use burrow::time::sleep;
 use burrow::{chan, go};
 use core::hint::black_box;
 
-checks![
-    cached_stacks_return,
-    the_unused_pages_of_a_live_stack_return,
-    free_heap_spans_return,
-    a_long_parked_goroutine_is_small,
-    it_rests_when_the_program_does,
-];
-
 fn wait_for_the_background() {
     sleep(ms(10_000));
 }
@@ -33,10 +25,12 @@ fn returns<T>(bytes: usize, waste: impl Fn() -> T) {
     }
 }
 
+#[burrow::test]
 fn cached_stacks_return() {
     returns(4 * MIB, || Crowd::park(1024).wake());
 }
 
+#[burrow::test]
 fn the_unused_pages_of_a_live_stack_return() {
     returns(2 * MIB, || descend(2 * MIB, &mut || {}));
     returns(200 * KIB, || {
@@ -50,6 +44,7 @@ fn the_unused_pages_of_a_live_stack_return() {
     });
 }
 
+#[burrow::test]
 fn free_heap_spans_return() {
     let sizes = (16..2000).step_by(16).chain([3000]);
     returns(250 * KIB, || {
@@ -57,6 +52,7 @@ fn free_heap_spans_return() {
     });
 }
 
+#[burrow::test]
 fn a_long_parked_goroutine_is_small() {
     const COUNT: usize = 20_000;
     gc();
@@ -68,6 +64,7 @@ fn a_long_parked_goroutine_is_small() {
     crowd.wake();
 }
 
+#[burrow::test]
 fn it_rests_when_the_program_does() {
     let before = stats().scavenges;
     sleep(FOR_EVER);

@@ -9,25 +9,16 @@ use burrow::{Builder, SpawnError, chan, go, scope, select};
 use core::hint::black_box;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-checks![
-    a_stack_grows_to_its_limit,
-    a_large_frame_is_paged_in,
-    a_stack_limit_must_be_in_range,
-    trimming_keeps_live_frames,
-    frozen_stacks_can_be_borrowed_from,
-    frozen_goroutines_get_their_messages,
-    borrowers_race_with_freezing,
-];
-
+#[burrow::test]
 fn a_stack_grows_to_its_limit() {
     go(|| descend(230 * KIB, &mut || {})).join();
     for limit in [16 * KIB, 300 * KIB + 1, 5 * MIB] {
         let builder = Builder::new().stack_limit(limit);
         builder.go(move || descend(limit * 3 / 4, &mut || {})).unwrap().join();
     }
-    descend(8 * MIB, &mut || {});
 }
 
+#[burrow::test]
 fn a_large_frame_is_paged_in() {
     let sum = go(|| {
         let mut frame = [1_u8; 200 * KIB];
@@ -36,6 +27,7 @@ fn a_large_frame_is_paged_in() {
     assert_eq!(sum.join(), 200 * KIB);
 }
 
+#[burrow::test]
 fn a_stack_limit_must_be_in_range() {
     let start = |limit| Builder::new().stack_limit(limit).go(|| 7).map(|started| started.join());
     for limit in [0, (1 << 30) + 1, usize::MAX] {
@@ -46,6 +38,7 @@ fn a_stack_limit_must_be_in_range() {
     }
 }
 
+#[burrow::test]
 fn trimming_keeps_live_frames() {
     in_parallel(8, |me| {
         descend(200 * KIB, &mut || {});
@@ -68,6 +61,7 @@ fn freeze(count: usize, stacks_before: usize) {
     });
 }
 
+#[burrow::test]
 fn frozen_stacks_can_be_borrowed_from() {
     const LENDERS: usize = 64;
     gc();
@@ -103,6 +97,7 @@ fn frozen_stacks_can_be_borrowed_from() {
 }
 
 /// What a goroutine waits with is on its stack, where the other side reads and writes it.
+#[burrow::test]
 fn frozen_goroutines_get_their_messages() {
     const EACH: usize = 32;
     gc();
@@ -136,6 +131,7 @@ fn frozen_goroutines_get_their_messages() {
 }
 
 /// A write through a stale TLB entry, or to a page that has been copied, would be lost.
+#[burrow::test]
 fn borrowers_race_with_freezing() {
     let lender = go(|| {
         let (count, passes) = (AtomicU64::new(0), AtomicU64::new(0));

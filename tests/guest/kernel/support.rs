@@ -1,9 +1,11 @@
-//! What several groups of checks need.
+//! What several groups of tests need.
+#![allow(dead_code, reason = "the tests use one part, and the cases another")]
 
 #[path = "../../../labs/support.rs"]
 mod shared;
 
 use alloc::sync::Arc;
+use burrow::runtime::{current_cpu, num_cpu};
 use burrow::time::Duration;
 use burrow::{chan, go};
 use core::hint::black_box;
@@ -79,4 +81,11 @@ impl Crowd {
         sleep_until(|| Arc::strong_count(&self.sum) == 1);
         assert_eq!(self.sum.load(SeqCst), self.count + self.count * (self.count + 1) / 2);
     }
+}
+
+pub fn run_on_every_core() {
+    let (seen, all) = (AtomicU64::new(0), u64::MAX >> (64 - num_cpu()));
+    in_parallel(num_cpu(), |_| {
+        spin_until(|| seen.fetch_or(1 << current_cpu(), SeqCst) == all);
+    });
 }

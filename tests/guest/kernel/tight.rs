@@ -7,12 +7,6 @@ use burrow::time::{Duration, sleep};
 use burrow::{Builder, go};
 use core::hint::black_box;
 
-checks![
-    the_timer_heap_grows_in_small_steps,
-    so_does_the_global_queue,
-    waking_a_crowd_takes_linear_time
-];
-
 /// Takes all free memory but for `bytes`.
 fn leave_free(bytes: usize) -> Vec<u8> {
     gc();
@@ -20,6 +14,7 @@ fn leave_free(bytes: usize) -> Vec<u8> {
 }
 
 /// A heap of this many would take 6 MiB more if it doubled.
+#[burrow::test]
 fn the_timer_heap_grows_in_small_steps() {
     let start = |_| {
         Builder::new().go(|| sleep(Duration::from_secs(100))).unwrap();
@@ -33,12 +28,14 @@ fn the_timer_heap_grows_in_small_steps() {
 
 /// A queue of this many would take 4 MiB more if it doubled. Preemption must be off,
 /// or they would run before it was that long.
+#[burrow::test]
 fn so_does_the_global_queue() {
     (0..262_000).for_each(|_| _ = go(|| {}));
     let _ballast = leave_free(3 * MIB);
     (0..1000).for_each(|_| _ = go(|| {}));
 }
 
+#[burrow::test]
 fn waking_a_crowd_takes_linear_time() {
     let [few, many] = [10_000, 100_000].map(|count| {
         let crowd = Crowd::park(count);

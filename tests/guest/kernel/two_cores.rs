@@ -6,14 +6,9 @@ use burrow::scope;
 use burrow::time::{Duration, Instant, after_func, sleep};
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-checks![
-    a_call_on_another_core_cuts_in,
-    work_arrives_as_the_last_spinner_gives_up,
-    a_timer_follows_its_proc_to_another_core
-];
-
 /// Only the other P can run each goroutine. The pauses sweep the time for which its M spins.
 /// Run it on the virtual clock, without preemption.
+#[burrow::test]
 fn work_arrives_as_the_last_spinner_gives_up() {
     for pause in (0..50_000).step_by(37).map(Duration::from_nanos) {
         let ran = AtomicBool::new(false);
@@ -27,6 +22,7 @@ fn work_arrives_as_the_last_spinner_gives_up() {
 
 /// A P moves to the other core, which adds a later timer and stays busy. Run it on real threads
 /// with an endless slice, since any other alarm on that core would fire the first timer by luck.
+#[burrow::test]
 fn a_timer_follows_its_proc_to_another_core() {
     gomaxprocs(1);
     for nap in [200, 500, 600, 1000, 20_000].repeat(4).into_iter().map(us) {
@@ -57,6 +53,7 @@ fn a_timer_follows_its_proc_to_another_core() {
 }
 
 /// The call ends on the core that has no P. For the virtual clock.
+#[burrow::test]
 fn a_call_on_another_core_cuts_in() {
     burrow::runtime::gomaxprocs(1);
     let _loops = [(); 5].map(|()| Background::spinner());

@@ -14,7 +14,12 @@ mod models;
 mod properties;
 mod stand_in;
 
-use stand_in::machine;
+#[path = "../../../kernel/src/machine"]
+#[allow(unused)]
+mod machine {
+    pub use crate::stand_in::machine::*;
+    pub mod world;
+}
 
 #[path = "../../../kernel/src/chan/mod.rs"]
 #[allow(unused)]
@@ -34,14 +39,19 @@ mod memory {
 #[path = "../../../kernel/src/sched"]
 #[allow(unused)]
 mod sched {
-    pub use crate::stand_in::sched::{goroutine, park, schedule, timers};
+    pub use crate::stand_in::sched::park::{Claim, Waker};
+    pub use crate::stand_in::sched::{goroutine, park, schedule, timer};
     pub use burrow_abi::trace::WaitReason;
-    pub mod idle;
-    pub mod runq;
-    pub mod steal {
-        pub mod order;
+    pub mod model {
+        pub mod idle;
+        pub mod runq;
+        pub mod timer_heap;
     }
-    pub mod timer_heap;
+    pub mod run {
+        pub mod steal {
+            pub mod order;
+        }
+    }
 }
 
 #[path = "../../../kernel/src/support"]

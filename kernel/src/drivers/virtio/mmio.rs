@@ -41,14 +41,14 @@ impl Wiring for dsdt::Device {
     /// The wire stays high until the device is answered, so each answer lets it make a new edge.
     fn route(&self, interrupt: Interrupt) -> Result<()> {
         let device = *self;
-        let edge = drivers::interrupt(move |pin| {
+        let edge = drivers::interrupt(move |guard| {
             // SAFETY: nothing else uses these two registers.
             unsafe {
                 while let causes @ 1.. = register(&device, INTERRUPT_STATUS).read_volatile() {
                     register(&device, INTERRUPT_ACKNOWLEDGE).write_volatile(causes);
                 }
             }
-            pin.raise(interrupt);
+            guard.raise(interrupt);
         })?;
         ioapic::route(self.wire, edge)
             .then_some(())

@@ -11,7 +11,7 @@ mod small;
 
 use super::frames::{self, Need};
 use super::pages;
-use crate::machine::pause::Paused;
+use crate::machine::world::WorldStopped;
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::{self, NonNull};
 
@@ -62,8 +62,8 @@ fn is_pages(layout: Layout) -> bool {
 }
 
 /// Gives back the memory that is only being kept for reuse.
-pub fn release_caches(paused: &Paused) {
-    small::release_caches(paused);
+pub fn release_caches(stopped: &WorldStopped) {
+    small::release_caches(stopped);
     medium::release_spare();
 }
 

@@ -5,8 +5,8 @@
 
 use crate::machine::cpu::per_core;
 use crate::machine::paging::PAGE_SIZE;
-use crate::machine::pause::Paused;
-use crate::machine::{PerCore, Pinned, Rank, SpinLock};
+use crate::machine::world::WorldStopped;
+use crate::machine::{PerCore, PreemptGuard, Rank, SpinLock};
 use crate::memory::frames::Need;
 use crate::memory::pages;
 use crate::support::list::{Linked, Links, List};
@@ -122,13 +122,13 @@ static SPANS: [SpinLock<List<Span>>; SIZES.len()] =
 
 #[inline(always)]
 pub fn take_cached(class: Class) -> Option<NonNull<u8>> {
-    CACHES.get(&Pinned::new())[class.0].pop()
+    CACHES.get(&PreemptGuard::new())[class.0].pop()
 }
 
 /// Fills this core's cache with all the free blocks of one span, and takes one.
 pub fn refill(class: Class, need: Need) -> Option<NonNull<u8>> {
-    let pin = Pinned::new();
-    let cache = &CACHES.get(&pin)[class.0];
+    let guard = PreemptGuard::new();
+    let cache = &CACHES.get(&guard)[class.0];
     // The caller may have moved to this core since it found a cache empty.
     if cache.len.get() == 0 {
         let mut spans = SPANS[class.0].lock();
@@ -156,8 +156,8 @@ pub fn refill(class: Class, need: Need) -> Option<NonNull<u8>> {
 /// `block` must be of this class, and must not be used again.
 #[inline(always)]
 pub unsafe fn free(block: NonNull<u8>, class: Class) {
-    let pin = Pinned::new();
-    let cache = &CACHES.get(&pin)[class.0];
+    let guard = PreemptGuard::new();
+    let cache = &CACHES.get(&guard)[class.0];
     // SAFETY: the caller's promise.
     unsafe { cache.push(block) };
     if cache.len.get() * class.size() > CACHE_BYTES {
@@ -186,8 +186,8 @@ fn give_back(cache: &FreeList, class: Class, count: usize) {
     }
 }
 
-pub fn release_caches(paused: &Paused) {
-    for caches in CACHES.iter_paused(paused) {
+pub fn release_caches(stopped: &WorldStopped) {
+    for caches in CACHES.iter_stopped(stopped) {
         for (class, cache) in caches.iter().enumerate().filter(|(_, cache)| cache.len.get() > 0) {
             give_back(cache, Class(class), usize::MAX);
         }

@@ -2,7 +2,7 @@
 //! A goroutine here never ends, so only another P can run the next.
 
 use super::runq::Proc;
-use crate::sched::idle::{Idle, Spinner};
+use crate::sched::model::idle::{Idle, Spinner};
 use loom::thread;
 use std::rc::Rc;
 

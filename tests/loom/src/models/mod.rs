@@ -29,6 +29,7 @@ mod idle;
 mod mutex;
 mod runq;
 mod select;
+mod world;
 
 fn explore(model: fn(), preemptions: usize, fault: Option<Fault>) {
     let mut builder = loom::model::Builder::new();

@@ -1,8 +1,8 @@
 //! The run queue, with room for four and its counters about to wrap around.
 
 use super::{Payload, sorted};
-use crate::sched::runq::{Owner, RunQueue};
-use crate::support::reference::Ref;
+use crate::sched::model::runq::{Owner, RunQueue};
+use crate::support::reference::{Owned, Ref};
 use loom::thread::{self, JoinHandle};
 use std::cell::RefCell;
 use std::iter;
@@ -33,11 +33,11 @@ impl Proc {
         unsafe { self.queue.owner() }
     }
 
-    pub fn item(&self, number: usize) -> Ref<Payload> {
+    pub fn item(&self, number: usize) -> Owned<Payload> {
         let item = Rc::new(Payload::new(number));
         self.items.borrow_mut().push(item.clone());
         // SAFETY: `items` keeps it for as long as the queue lasts.
-        unsafe { Ref::new((&*item).into()) }
+        unsafe { Owned::new(Ref::new((&*item).into())) }
     }
 
     fn drain(&self) -> impl Iterator<Item = usize> {
@@ -99,13 +99,13 @@ fn never_looks_empty<const FIRST: bool, const SECOND: bool>() {
     let put = |number, is_next| {
         let item = p.item(number);
         let for_ring = if is_next { p.owner().replace_next(item) } else { Some(item) };
-        for_ring.inspect(|&item| p.owner().push(item));
+        for_ring.into_iter().for_each(|item| p.owner().push(item));
     };
     put(0, FIRST);
     let watched = p.clone();
     let watcher = thread::spawn(move || watched.queue.is_empty());
     put(1, SECOND);
-    p.queue.take_next().or_else(|| p.owner().pop()).unwrap();
+    assert!(p.queue.take_next().or_else(|| p.owner().pop()).is_some());
     assert!(!watcher.join().unwrap());
 }
 

@@ -1,5 +1,5 @@
 use super::for_seeds;
-use crate::machine::{cpu, pause::Paused};
+use crate::machine::{PreemptGuard, cpu, world::World};
 use crate::memory::buddy::Buddy;
 use crate::memory::frames::Need;
 use crate::memory::heap::{medium, small};
@@ -70,7 +70,7 @@ fn heap_blocks_are_disjoint_and_return_their_pages() {
 }
 
 fn release_caches() {
-    small::release_caches(&Paused);
+    World::new().stop(&PreemptGuard, small::release_caches);
     medium::release_spare();
 }
 

@@ -1,13 +1,13 @@
 use super::for_seeds;
-use crate::sched::runq::{Owner, RunQueue};
-use crate::sched::steal::order;
-use crate::support::reference::Ref;
+use crate::sched::model::runq::{Owner, RunQueue};
+use crate::sched::run::steal::order;
+use crate::support::reference::{Owned, Ref};
 use std::collections::VecDeque;
 use std::iter;
 
-fn item(number: &usize) -> Ref<usize> {
+fn item(number: &usize) -> Owned<usize> {
     // SAFETY: each test's numbers outlive its queues.
-    unsafe { Ref::new(number.into()) }
+    unsafe { Owned::new(Ref::new(number.into())) }
 }
 
 fn owner<const N: usize>(queue: &RunQueue<usize, N>) -> Owner<'_, usize, N> {
@@ -65,9 +65,9 @@ fn queues_match_deques_across_wrap_around() {
         let (mut rings, mut nexts) = ([const { VecDeque::new() }; 2], [None; 2]);
         for number in &numbers {
             let me = fastrand::usize(..2);
-            let (queue, owner) = (&queues[me], owner(&queues[me]));
+            let (queue, mut owner) = (&queues[me], owner(&queues[me]));
             let [ring, other] = rings.get_disjoint_mut([me, 1 - me]).unwrap();
-            let value = |item: Option<Ref<usize>>| item.map(|item| *item);
+            let value = |item: Option<Owned<usize>>| item.map(|item| *item);
             match fastrand::u8(..10) {
                 0..4 if ring.len() < SIZE => {
                     owner.push(item(number));
@@ -90,7 +90,8 @@ fn queues_match_deques_across_wrap_around() {
                 }
                 _ => assert_eq!(value(owner.pop()), ring.pop_front()),
             }
-            assert!(queue.peek().map(|item| *item).eq(nexts[me].iter().chain(&*ring).copied()));
+            // SAFETY: there is one thread.
+            assert!(unsafe { queue.peek() }.eq(nexts[me].iter().chain(&*ring)));
             assert_eq!(queue.is_empty(), ring.is_empty() && nexts[me].is_none());
             assert_eq!((queue.len(), owner.is_full()), (ring.len(), ring.len() == SIZE));
         }

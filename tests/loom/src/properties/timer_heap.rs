@@ -1,5 +1,5 @@
 use super::for_seeds;
-use crate::sched::timer_heap::{Entry, Heap};
+use crate::sched::model::timer_heap::{Entry, Heap};
 use std::cell::Cell;
 use std::rc::Rc;
 

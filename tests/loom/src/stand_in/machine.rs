@@ -4,11 +4,17 @@ use super::atomic::is_modelled;
 use std::cell::{Cell, OnceCell, UnsafeCell};
 use std::ops::{Deref, DerefMut};
 
-pub struct Pinned;
+pub struct PreemptGuard;
 
-impl Pinned {
+impl PreemptGuard {
     pub fn new() -> Self {
         Self
+    }
+
+    pub fn halt_until(&self, done: impl Fn() -> bool) {
+        while !done() {
+            x86::wait_for_ipi();
+        }
     }
 }
 
@@ -19,7 +25,7 @@ pub struct RawLock {
 }
 
 impl RawLock {
-    pub fn acquire(&self, _: &Pinned) {
+    pub fn acquire(&self, _: &PreemptGuard) {
         if is_modelled() {
             // SAFETY: a lock stays in place while it is held, and `release` drops the guard.
             let mutex =
@@ -62,7 +68,7 @@ impl<T> SpinLock<T> {
     }
 
     pub fn lock(&self) -> SpinGuard<'_, T> {
-        self.0.acquire(&Pinned);
+        self.0.acquire(&PreemptGuard);
         SpinGuard(self)
     }
 
@@ -82,8 +88,8 @@ impl<'a, T> SpinGuard<'a, T> {
         self.0
     }
 
-    pub fn unlock(self) -> Pinned {
-        Pinned
+    pub fn unlock(self) -> PreemptGuard {
+        PreemptGuard
     }
 }
 
@@ -116,11 +122,18 @@ pub struct PerCore<T>(pub [T; cpu::COUNT]);
 unsafe impl<T> Sync for PerCore<T> {}
 
 impl<T> PerCore<T> {
-    pub fn get(&self, _: &Pinned) -> &T {
-        &self.0[cpu::INDEX.get()]
+    pub fn get(&self, _: &PreemptGuard) -> &T {
+        &self.0[cpu::index()]
     }
 
-    pub fn iter_paused(&self, _: &pause::Paused) -> impl Iterator<Item = &T> {
+    pub fn of(&self, core: usize) -> &T {
+        &self.0[core]
+    }
+
+    pub fn iter_stopped(
+        &self,
+        _: &crate::machine::world::WorldStopped,
+    ) -> impl Iterator<Item = &T> {
         self.0.iter()
     }
 }
@@ -130,12 +143,82 @@ pub mod cpu {
 
     thread_local!(pub static INDEX: super::Cell<usize> = const { super::Cell::new(0) });
 
+    pub use super::x86::{count, flush_tlb};
+    pub use super::{PerCore, PreemptGuard};
+
+    pub fn index() -> usize {
+        super::x86::modelled_index().unwrap_or(INDEX.get())
+    }
+
     macro_rules! per_core {
         ($value:expr) => {
             $crate::machine::PerCore([const { $value }; _])
         };
     }
     pub(crate) use per_core;
+}
+
+/// Cores, for the model of stopping the world. Each is a loom thread, and an IPI is a message, so loom
+/// reports a lost one as a deadlock.
+pub mod x86 {
+    pub use super::cpu;
+    use loom::sync::{Condvar, Mutex};
+    use std::cell::{Cell, RefCell};
+    use std::rc::Rc;
+
+    #[derive(Default)]
+    struct Core {
+        has_ipi: (Mutex<bool>, Condvar),
+        flushes: Cell<usize>,
+    }
+
+    thread_local!(static CORES: RefCell<Vec<Rc<Core>>> = const { RefCell::new(Vec::new()) });
+    loom::thread_local!(static INDEX: Cell<usize> = Cell::new(0));
+
+    /// Call it with 0 at the end of the model.
+    pub fn set_count(count: usize) {
+        CORES.set((0..count).map(|_| Rc::default()).collect());
+    }
+
+    pub fn count() -> usize {
+        CORES.with_borrow(Vec::len)
+    }
+
+    pub fn become_core(index: usize) {
+        INDEX.with(|own| own.set(index));
+    }
+
+    pub fn modelled_index() -> Option<usize> {
+        (count() > 0).then(|| INDEX.with(Cell::get))
+    }
+
+    fn core(index: usize) -> Rc<Core> {
+        CORES.with_borrow(|cores| cores[index].clone())
+    }
+
+    pub fn flush_tlb() {
+        modelled_index().inspect(|&index| core(index).flushes.update(|count| count + 1));
+    }
+
+    pub fn flushes(index: usize) -> usize {
+        core(index).flushes.get()
+    }
+
+    pub fn wait_for_ipi() {
+        let (has_ipi, changed) = &core(cpu::index()).has_ipi;
+        let mut has_ipi = has_ipi.lock().unwrap();
+        while !std::mem::take(&mut *has_ipi) {
+            has_ipi = changed.wait(has_ipi).unwrap();
+        }
+    }
+
+    pub mod apic {
+        pub fn send_ipi(_: &super::cpu::PreemptGuard, core: usize) {
+            let (has_ipi, changed) = &super::core(core).has_ipi;
+            *has_ipi.lock().unwrap() = true;
+            changed.notify_one();
+        }
+    }
 }
 
 pub mod clock {
@@ -159,15 +242,11 @@ pub mod clock {
 
 pub mod random {
     /// Each execution of a model must make the same choices.
-    pub fn below(_: &super::Pinned, bound: usize) -> usize {
+    pub fn below(_: &super::PreemptGuard, bound: usize) -> usize {
         if super::is_modelled() { 0 } else { fastrand::usize(..bound) }
     }
 }
 
 pub mod paging {
     pub const PAGE_SIZE: usize = 4096;
-}
-
-pub mod pause {
-    pub struct Paused;
 }

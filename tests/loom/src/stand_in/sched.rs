@@ -36,12 +36,11 @@ pub mod goroutine {
 
 pub mod park {
     use super::goroutine::{self, Goroutine};
-    use crate::machine::Pinned;
+    use crate::machine::{PreemptGuard, SpinGuard};
     use crate::sched::WaitReason;
     use crate::support::atomic::Ordering::Relaxed;
     use crate::support::reference::Ref;
 
-    #[derive(Clone, Copy)]
     pub struct Waker {
         g: Ref<Goroutine>,
         contested: bool,
@@ -55,8 +54,11 @@ pub mod park {
             Self { g: goroutine::current(), contested: false }
         }
 
-        pub fn contested() -> Self {
+        pub fn begin_contest() {
             goroutine::current().claimed.store(false, Relaxed);
+        }
+
+        pub unsafe fn contested() -> Self {
             Self { contested: true, ..Self::sole() }
         }
 
@@ -66,16 +68,25 @@ pub mod park {
         }
     }
 
-    pub fn park(_: Pinned, _: WaitReason) {
+    pub fn park(_: PreemptGuard, _: WaitReason) {
         goroutine::current().wakes.1.recv().unwrap();
     }
 
+    pub fn leave_waker_and_park<S>(
+        mut locked: SpinGuard<S>,
+        reason: WaitReason,
+        leave: impl FnOnce(&mut S, Waker),
+    ) {
+        leave(&mut locked, Waker::sole());
+        park(locked.unlock(), reason);
+    }
+
     /// The timer fires at once. Loom moves that moment past whatever other threads do.
-    pub fn park_until(pin: Pinned, reason: WaitReason, _deadline: u64) {
+    pub fn park_until(guard: PreemptGuard, reason: WaitReason, _deadline: u64) {
         if let Some(claim) = (Waker { g: goroutine::current(), contested: true }).claim() {
             ready(claim);
         }
-        park(pin, reason);
+        park(guard, reason);
     }
 
     pub fn ready(Claim(g): Claim) {
@@ -92,7 +103,7 @@ pub mod schedule {
     pub fn yield_locally() {}
 }
 
-pub mod timers {
+pub mod timer {
     use std::convert::Infallible;
 
     /// Timers' channels are tested in a guest, so none can be made here.

@@ -1,0 +1,46 @@
+//! A backtrace for a report. Its frames go out as bare addresses, which the `burrow` command decodes.
+#![deny(unsafe_code)]
+
+use super::crash::Report;
+use super::x86::console::Stream;
+use core::fmt::Write;
+
+/// A deep backtrace keeps this many frames from each end.
+const KEPT_FRAMES: usize = 50;
+
+/// The two ends of a backtrace.
+pub struct Backtrace {
+    /// The second half is a ring.
+    frames: [usize; 2 * KEPT_FRAMES],
+    len: usize,
+}
+
+impl Backtrace {
+    fn position(index: usize) -> usize {
+        if index < KEPT_FRAMES { index } else { KEPT_FRAMES + index % KEPT_FRAMES }
+    }
+
+    pub fn write(&self, report: &mut Report) {
+        let elided = KEPT_FRAMES..self.len.saturating_sub(KEPT_FRAMES).max(KEPT_FRAMES);
+        for index in (0..self.len.min(elided.start)).chain(elided.end..self.len) {
+            let console = report.select(Stream::Backtrace);
+            if index == elided.end && !elided.is_empty() {
+                _ = writeln!(console, "...{} frames elided...", elided.len());
+            }
+            _ = writeln!(console, "\t{:#x}", self.frames[Self::position(index)]);
+        }
+    }
+}
+
+impl FromIterator<usize> for Backtrace {
+    fn from_iter<I: IntoIterator<Item = usize>>(frames: I) -> Self {
+        // No stack is above 1 GiB or has more frames, so a longer chain is a damaged one that loops.
+        const MAX_FRAMES: usize = (1 << 30) / 16;
+        let mut backtrace = Self { frames: [0; _], len: 0 };
+        for pc in frames.into_iter().take(MAX_FRAMES) {
+            backtrace.frames[Self::position(backtrace.len)] = pc;
+            backtrace.len += 1;
+        }
+        backtrace
+    }
+}

@@ -1,0 +1,24 @@
+//! All that is particular to x86_64 and the PC. Only these files have assembly or port I/O.
+
+pub mod acpi;
+pub mod apic;
+pub mod boot;
+pub mod clock;
+pub mod console;
+pub mod context;
+pub mod cpu;
+pub mod dsdt;
+pub mod entropy;
+pub mod entry;
+pub mod frame;
+pub mod ioapic;
+mod landing;
+pub mod paging;
+pub mod pci;
+pub mod power;
+mod reference_timer;
+pub mod rtc;
+pub mod smp;
+pub mod tables;
+pub mod tracepoint;
+pub mod trap;

@@ -1,0 +1,27 @@
+//! Finding every goroutine. There is no list of them to keep up: each has a stack, or is in a queue.
+
+use crate::memory::{stack::Stack, stack_pool};
+use crate::sched::model::goroutine::{Flags, Goroutine};
+use crate::sched::model::{global, proc};
+use core::sync::atomic::Ordering::Relaxed;
+
+/// The goroutine that `stack` belongs to.
+///
+/// # Safety
+/// No other core may run while the result is in use.
+pub unsafe fn owner<'a>(stack: Stack) -> Option<&'a Goroutine> {
+    // SAFETY: a goroutine gives up its stack before it is freed.
+    unsafe { stack.owner.load(Relaxed).cast::<Goroutine>().as_ref() }
+}
+
+/// # Safety
+/// No other core may run while the result is in use.
+pub unsafe fn all<'a>() -> impl Iterator<Item = &'a Goroutine> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let queued = proc::all().flat_map(|p| p.queue.peek()).chain(global::peek());
+        stack_pool::all()
+            .filter_map(|stack| owner(stack))
+            .chain(queued.filter(|g| g.has(Flags::NEW)))
+    }
+}
