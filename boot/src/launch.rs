@@ -75,7 +75,7 @@ impl<'a> Launch<'a> {
         let mut qemu = self.machine.command()?;
         self.machine.attach_image(&mut qemu, &image)?;
         let shared = qemu::ConsoleMemory::attach(&mut qemu)?;
-        self.capture.inspect(|capture| capture.attach(&mut qemu));
+        self.capture.map_or(Ok(()), |capture| capture.attach(&mut qemu))?;
         let symbols = self.executable.with_symbols();
         let _debugger = self.waits_for_gdb.then(|| gdb::attach(&mut qemu, &symbols)).transpose()?;
         let monitor = qemu::attach_monitor(&mut qemu)?;

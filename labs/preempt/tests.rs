@@ -27,14 +27,14 @@ fn main() {
     report_passed(run_case());
 }
 
-const PATIENCE: Duration = ms(35);
+const TIME_LIMIT: Duration = ms(35);
 
 fn a_loop_is_preempted() {
     let ran = AtomicBool::new(false);
     scope(|s| {
         s.go(|| ran.store(true, SeqCst));
-        let ran = spin_within(PATIENCE, || ran.load(SeqCst));
-        assert!(ran, "a loop kept the only P for {PATIENCE:?}");
+        let ran = spin_within(TIME_LIMIT, || ran.load(SeqCst));
+        assert!(ran, "a loop kept the only P for {TIME_LIMIT:?}");
     });
     assert!(stats().preemptions == 1, "stats() counts {} preemptions, not 1", stats().preemptions);
 }
@@ -43,8 +43,8 @@ fn a_slice_is_10_ms() {
     let last = AtomicUsize::new(usize::MAX);
     let turns = in_parallel(2, |me| {
         [(); 3].map(|()| {
-            let had_a_turn = spin_within(PATIENCE, || last.load(SeqCst) != me);
-            assert!(had_a_turn, "a loop kept the only P for {PATIENCE:?}");
+            let had_a_turn = spin_within(TIME_LIMIT, || last.load(SeqCst) != me);
+            assert!(had_a_turn, "a loop kept the only P for {TIME_LIMIT:?}");
             last.store(me, SeqCst);
             Instant::now()
         })
@@ -68,7 +68,7 @@ fn loops_get_equal_shares() {
 /// Starts `hog`, which may go on until the time that it is given, and waits behind it for a turn.
 fn get_a_turn_beside(hog: fn(Instant), who: &str) {
     gosched();
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIME_LIMIT;
     go(move || hog(deadline));
     let waited = timed(gosched);
     assert!(waited <= 2 * SLICE + ms(1), "beside {who}, a goroutine waited {waited:?}");
@@ -100,7 +100,7 @@ fn a_chain_loses_runnext() {
 }
 
 fn a_sleeper_cuts_in() {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIME_LIMIT;
     // With two loops, the end of one's slice is not yet the sleeper's turn.
     for _ in 0..2 {
         go(move || spin_until(|| Instant::now() >= deadline));
@@ -113,7 +113,7 @@ fn a_sleeper_cuts_in() {
 
 fn a_goroutine_without_a_p_stops() {
     let other = Background::spinner();
-    assert!(spin_within(PATIENCE, || other.steps() > 0), "the second P never ran");
+    assert!(spin_within(TIME_LIMIT, || other.steps() > 0), "the second P never ran");
     gomaxprocs(1);
     spin_for(us(500));
     // One of these windows is too early in a slice to hold a preemption.

@@ -28,7 +28,7 @@ fn main() {
     report_passed(run_case());
 }
 
-const PATIENCE: burrow::time::Duration = ms(5);
+const TIME_LIMIT: burrow::time::Duration = ms(5);
 
 /// Queues `in_ring` goroutines and one in `runnext`, and only then lets a thief in. Returns the
 /// order in which it ran the first `wanted`, and how many it took at first.
@@ -44,7 +44,7 @@ fn theft(in_ring: usize, wanted: usize) -> (Vec<usize>, u64) {
             });
         }
         gomaxprocs(2);
-        let is_done = spin_within(PATIENCE, || log.count() >= wanted);
+        let is_done = spin_within(TIME_LIMIT, || log.count() >= wanted);
         assert!(is_done, "of {wanted} goroutines on a busy P, the idle P ran {}", log.count());
     });
     log.has_each_once();
@@ -107,7 +107,7 @@ fn work_reaches_every_core() {
     let running = || started.load(SeqCst);
     in_parallel(4, |_| {
         started.fetch_add(1, SeqCst);
-        assert!(spin_within(PATIENCE, || running() == 4), "on 4 Ps, {} loops ran", running());
+        assert!(spin_within(TIME_LIMIT, || running() == 4), "on 4 Ps, {} loops ran", running());
     });
 }
 
@@ -117,7 +117,7 @@ fn changes_of_victim() -> usize {
     let log = &Log::with_room(128);
     let [started, may_fill, filled] = &[false; 3].map(AtomicBool::new);
     let wait_for = |done: &dyn Fn() -> bool| {
-        assert!(spin_within(PATIENCE, done), "work waited beside an idle P");
+        assert!(spin_within(TIME_LIMIT, done), "work waited beside an idle P");
     };
     fn fill<'scope>(s: &'scope Scope<'scope, '_>, log: &'scope Log, victim: usize) {
         (0..64).for_each(|_| _ = s.go(move || log.note(victim)));

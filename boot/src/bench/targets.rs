@@ -59,7 +59,7 @@ pub fn judge(results: &Results) -> Vec<Target> {
         million(results),
         target("cpu: 2 cores against 1", AtLeast(1.9), over_usual("cpu", Setting::ONE_CORE)),
         times("http", Go, AtLeast(2.0)),
-        times("boot", Go, AtLeast(2.0)),
+        times("boot", Go, AtLeast(10.0)),
         target("seconds from an edit to output", Below(3.0), usual("edit")),
     ]);
     targets.extend(CORE.map(|name| {

@@ -19,8 +19,8 @@ use crate::{
 pub const FLAGS: [&str; 9] = [
     "--release",
     "--config=profile.release.debug=true",
-    // Backtraces need only the lines of other people's crates, and the rest slows a first build.
-    r#"--config=profile.release.package."*".debug="line-tables-only""#,
+    // Backtraces need only the names and lines of other people's crates, and the rest slows a first build.
+    r#"--config=profile.release.package."*".debug="limited""#,
     "--config=profile.release.package.burrow.debug=true",
     "--config=profile.release.codegen-units=1",
     "-Zjson-target-spec",

@@ -14,7 +14,6 @@ use super::SharedMemory;
 
 /// The guest may write anything there, so no number from it is trusted to be in range.
 pub struct ConsoleMemory {
-    _memory: SharedMemory,
     map: MmapRaw,
 }
 
@@ -25,8 +24,8 @@ impl ConsoleMemory {
             return Ok(None);
         }
         let memory = SharedMemory::new(BYTES).context("cannot create the console's memory")?;
-        memory.attach(qemu, "console-memory");
-        Ok(Some(Self { map: MmapRaw::map_raw(&memory.file)?, _memory: memory }))
+        memory.attach(qemu, "console-memory")?;
+        Ok(Some(Self { map: MmapRaw::map_raw(&memory.file)? }))
     }
 
     fn shared(&self) -> &SharedConsole {

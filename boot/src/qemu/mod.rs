@@ -163,8 +163,13 @@ fn attach_disk(qemu: &mut Command, index: usize, file: &Path) -> Result<()> {
 /// Hands `socket` to QEMU as a character device with these `options`.
 pub fn attach_socket(qemu: &mut Command, options: &str, socket: OwnedFd) {
     qemu.args(["-chardev", &format!("socket,{options},fd={}", socket.as_raw_fd())]);
+    hand_over(qemu, socket);
+}
+
+/// Lets QEMU inherit `file`, under the number that it has here.
+fn hand_over(qemu: &mut Command, file: OwnedFd) {
     // SAFETY: the closure owns the descriptor, and only clears its close-on-exec flag.
-    let keep_open = move || match unsafe { libc::fcntl(socket.as_raw_fd(), libc::F_SETFD, 0) } {
+    let keep_open = move || match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) } {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(()),
     };

@@ -17,11 +17,13 @@ impl SharedMemory {
     }
 
     /// Gives it to the guest, as BAR 2 of PCI device 1af4:1110.
-    pub fn attach(&self, qemu: &mut Command, id: &str) {
-        let (len, path) =
-            (self.len, format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()));
+    pub fn attach(&self, qemu: &mut Command, id: &str) -> io::Result<()> {
+        let file = self.file.try_clone()?;
+        let (len, path) = (self.len, format!("/dev/fd/{}", file.as_raw_fd()));
+        super::hand_over(qemu, file.into());
         qemu.arg("-object")
             .arg(format!("memory-backend-file,id={id},share=on,size={len},mem-path={path}"));
         qemu.arg("-device").arg(format!("ivshmem-plain,memdev={id}"));
+        Ok(())
     }
 }

@@ -52,8 +52,8 @@ impl<'a> Capture<'a> {
     }
 
     /// Gives the guest the buffer.
-    pub fn attach(&self, qemu: &mut Command) {
-        self.buffer.attach(qemu, "trace");
+    pub fn attach(&self, qemu: &mut Command) -> Result<()> {
+        Ok(self.buffer.attach(qemu, "trace")?)
     }
 
     /// Writes the output. Call it once QEMU has gone, however the run ended.

@@ -99,7 +99,7 @@ impl Select {
         let inferred = numbers.iter().map(|_| quote!(_));
         let patterns = self.cases.iter().map(|case| &case.pattern);
         let bodies = self.cases.iter().map(|case| &case.body);
-        let patience = match &self.default {
+        let time_limit = match &self.default {
             None => quote!(Endless),
             Some((None, _)) => quote!(None),
             Some((Some(timeout), _)) => quote!(lasting(#timeout)),
@@ -112,10 +112,10 @@ impl Select {
             ),
             None => (quote!(), quote!(::core::unreachable!()), quote!()),
         };
-        let (selected, wait) = (hidden("selected", 0), hidden("patience", 0));
+        let (selected, wait) = (hidden("selected", 0), hidden("time_limit", 0));
         quote! {{
             enum __Selected<#(#variants),*> { #(#variants(#variants),)* #default_variant }
-            let #selected: __Selected<#(#inferred),*> = match (#(#private::Operation::#starts,)* #private::WaitLimit::#patience,) {
+            let #selected: __Selected<#(#inferred),*> = match (#(#private::Operation::#starts,)* #private::WaitLimit::#time_limit,) {
                 (#(mut #operations,)* #wait,) => {
                     match #private::select(&mut [#(#private::Case::new(#numbers, &mut #operations)),*], #wait) {
                         #(::core::option::Option::Some(#numbers) => __Selected::#variants(#operations.#finishes()),)*

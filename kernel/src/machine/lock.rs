@@ -1,4 +1,5 @@
-//! The runtime's own lock. Its holder has preemption off, so a waiter never spins on a preempted goroutine.
+//! The runtime's own lock. Its holder has preemption off, so a waiter never spins on a
+//! preempted goroutine.
 
 use super::x86::cpu::{PerCore, PreemptGuard, per_core};
 use core::cell::{Cell, UnsafeCell};

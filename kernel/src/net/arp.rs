@@ -21,7 +21,7 @@ const MAX_NEIGHBOURS: usize = 1024;
 const RETRY: Duration = Duration::from_millis(500);
 const REFRESH: Duration = Duration::from_secs(60);
 /// As on Linux, a packet whose neighbour has not answered by then cannot be delivered.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 struct Neighbour {
     hardware: Option<EthernetAddress>,
@@ -72,7 +72,7 @@ impl Ethernet {
         let mut packet = vec![0; length];
         let result = fill(&mut packet);
         self.held.drain(..self.held.len().saturating_sub(MAX_HELD - 1));
-        self.held.push_back(Held { hop, until: now + PATIENCE, packet });
+        self.held.push_back(Held { hop, until: now + TIME_LIMIT, packet });
         self.reminder.no_later_than(now + RETRY, now);
         result
     }

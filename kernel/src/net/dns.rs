@@ -18,7 +18,7 @@ const PORT: u16 = 53;
 const MAX_LABEL: usize = 63;
 const MAX_NAME: usize = 255;
 /// How many seconds each server gets, in each round.
-const PATIENCE: [u64; 3] = [1, 3, 6];
+const TIME_LIMIT: [u64; 3] = [1, 3, 6];
 
 /// At least one address.
 pub fn resolve(name: &str) -> Result<Vec<Ipv4Addr>> {
@@ -26,7 +26,7 @@ pub fn resolve(name: &str) -> Result<Vec<Ipv4Addr>> {
     let question = DnsQuestion { name: &encoded, type_: DnsQueryType::A };
     let lease = network::start()?.lease()?;
     let mut outcome = Err(lease.lacks("name server", "--dns"));
-    for seconds in PATIENCE {
+    for seconds in TIME_LIMIT {
         for server in lease.name_servers.into_iter().flatten() {
             outcome = ask((server, PORT).into(), &question, Duration::from_secs(seconds));
             if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::NotFound) {
@@ -55,7 +55,7 @@ fn encode(name: &str) -> Option<Vec<u8>> {
 }
 
 /// Each query has a new random port and id, which a forged answer would have to guess.
-fn ask(server: SocketAddr, question: &DnsQuestion, patience: Duration) -> Result<Vec<Ipv4Addr>> {
+fn ask(server: SocketAddr, question: &DnsQuestion, time_limit: Duration) -> Result<Vec<Ipv4Addr>> {
     let query = DnsRepr {
         transaction_id: u16::from_ne_bytes(random::array()),
         opcode: DnsOpcode::Query,
@@ -64,7 +64,7 @@ fn ask(server: SocketAddr, question: &DnsQuestion, patience: Duration) -> Result
     };
     let mut message = vec![0; query.buffer_len()];
     query.emit(&mut DnsPacket::new_unchecked(&mut message[..]));
-    let exchange = Exchange { server, query, message, deadline: Instant::now() + patience };
+    let exchange = Exchange { server, query, message, deadline: Instant::now() + time_limit };
     exchange.by_udp().unwrap_or_else(|error| {
         let cause = if error.kind() == ErrorKind::TimedOut {
             "it does not answer".into()

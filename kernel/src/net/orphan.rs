@@ -7,7 +7,7 @@ use burrow_abi::wire;
 use smoltcp::time::{Duration, Instant};
 
 /// How long it may go on without progress.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// How long the host gets to reset the real peer, before QEMU hears of it.
 const HOST_GRACE: Duration = Duration::from_secs(1);
 
@@ -45,7 +45,7 @@ impl Orphan {
             return self.until;
         }
         if unacknowledged < self.unacknowledged {
-            (self.until, self.unacknowledged) = (now + PATIENCE, unacknowledged);
+            (self.until, self.unacknowledged) = (now + TIME_LIMIT, unacknowledged);
         }
         // A reset tells the peer of lost input, but only after it has had our last words.
         self.has_lost_input |= has_discarded_input;
@@ -54,7 +54,7 @@ impl Orphan {
             note!(
                 "net: {} has taken nothing for {} s, and loses {unacknowledged} bytes",
                 ends.peer,
-                PATIENCE.secs()
+                TIME_LIMIT.secs()
             );
         }
         if self.is_given_up && is_held_up {

@@ -132,9 +132,9 @@ pub unsafe fn start(
     cpu::set_count(count);
     // Intel asks for the start-up message twice. A core that has started ignores the second.
     let all_ready = || READY.load(Acquire) == count;
-    let started = [200 * MICROSECOND, 60 * SECOND].into_iter().any(|patience| {
+    let started = [200 * MICROSECOND, 60 * SECOND].into_iter().any(|time_limit| {
         other_cores(machine).for_each(|id| apic::send_startup(guard, id, page));
-        clock::spin_until(patience, all_ready)
+        clock::spin_until(time_limit, all_ready)
     });
     if !started {
         crate::machine::crash::fatal!("only {} of {count} cores started", READY.load(Acquire));

@@ -1,7 +1,7 @@
 //! Finding every goroutine. There is no list of them to keep up: each has a stack, or is in a queue.
 
 use crate::memory::{stack::Stack, stack_pool};
-use crate::sched::model::goroutine::{Flags, Goroutine};
+use crate::sched::model::goroutine::Goroutine;
 use crate::sched::model::{global, proc};
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -20,8 +20,6 @@ pub unsafe fn all<'a>() -> impl Iterator<Item = &'a Goroutine> {
     // SAFETY: the caller's promise.
     unsafe {
         let queued = proc::all().flat_map(|p| p.queue.peek()).chain(global::peek());
-        stack_pool::all()
-            .filter_map(|stack| owner(stack))
-            .chain(queued.filter(|g| g.has(Flags::NEW)))
+        stack_pool::all().filter_map(|stack| owner(stack)).chain(queued.filter(|g| g.is_new()))
     }
 }

@@ -6,7 +6,7 @@ use crate::machine::clock::{self, Nanos};
 use crate::machine::crash::{self, Detail, Report};
 use crate::machine::{backtrace::Backtrace, console::Stream, cpu};
 use crate::memory::stack::Peeker;
-use crate::sched::model::goroutine::{self, Flags, Goroutine, Identity, State};
+use crate::sched::model::goroutine::{self, Goroutine, Identity, State};
 use crate::sched::model::{M, counters};
 use crate::support::reference::Ref;
 use core::{fmt::Write, ptr::NonNull, sync::atomic::Ordering::Relaxed, time::Duration};
@@ -120,7 +120,7 @@ pub(super) fn live_goroutine(report: &mut Report, g: &Goroutine) {
     let read = |address| peeker.word(address);
     let frame = match core {
         Some(core) => report.position(core),
-        None => (!g.has(Flags::NEW)).then(|| g.context.frame(read)).flatten(),
+        None => (!g.is_new()).then(|| g.context.frame(read)).flatten(),
     };
     let state = match g.state() {
         State::Runnable => "runnable",

@@ -11,7 +11,7 @@ use crate::machine::world::{WORLD, WorldStopped};
 use crate::machine::{PreemptGuard, Rank, SpinLock, cpu};
 use crate::memory::touched::{self, Verdict};
 use crate::memory::{self, frames, heap, stack::Stack, stack_pool};
-use crate::sched::model::goroutine::{Flags, State};
+use crate::sched::model::goroutine::{Flag, State};
 use crate::sched::model::{counters, pool, proc, thread};
 use crate::sched::run::preempt;
 
@@ -80,17 +80,17 @@ fn shrink(stopped: &WorldStopped, stack: Stack, urgency: Urgency) -> Verdict {
         return if stack.pages() > 0 { Verdict::VisitAgain } else { Verdict::Finished };
     };
     let freeze = match g.state() {
-        State::Waiting => g.has(Flags::SEEN_PARKED) || urgency != Urgency::Background,
+        State::Waiting => g.has(Flag::SeenParked) || urgency != Urgency::Background,
         State::Runnable => urgency == Urgency::Pressure,
         State::Running | State::Syscall => false,
     };
-    g.mark(Flags::SEEN_PARKED, g.state() == State::Waiting);
-    // SAFETY: with the world stopped, every goroutine is off its stack, with its context saved. Drivers never
-    // give a device a stack's address. The flag has the stack thawed before it runs.
+    g.mark(Flag::SeenParked, g.state() == State::Waiting);
+    // SAFETY: with the world stopped, every goroutine is off its stack, with its context saved.
+    // Drivers never give a device a stack's address. The flag has the stack thawed before it runs.
     unsafe {
         stack.trim(stopped, g.context.stack_pointer());
         if freeze {
-            g.mark(Flags::FROZEN, true);
+            g.mark(Flag::Frozen, true);
             return stack.freeze(stopped, g.context.stack_pointer());
         }
     }
@@ -126,7 +126,7 @@ struct Background {
     passes_owed: u8,
     /// The total of switches when a core last looked.
     switches: u64,
-    /// The core that runs the pass, when, and from where.
+    /// Which core runs the pass's next step, at what time, and of which stage.
     next: Option<(usize, Nanos, Stage)>,
     /// How long this pass has stopped the world.
     spent: Nanos,

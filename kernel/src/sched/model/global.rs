@@ -120,7 +120,7 @@ pub fn pop_batch(p: Held) -> Option<Runnable> {
     (len() > 0).then(|| change(take_share))?
 }
 
-/// Nothing, if a core was stopped in the middle of a change.
+/// The queued goroutines. It gives none if a core was stopped in the middle of a change.
 ///
 /// # Safety
 /// No other core may run while the result is in use.

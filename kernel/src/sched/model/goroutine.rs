@@ -22,20 +22,19 @@ pub enum State {
     Waiting = 4,
 }
 
-bitflags::bitflags! {
-    /// What is unusual about a goroutine. Most have none of these, which one test shows.
-    #[derive(Clone, Copy)]
-    pub struct Flags: u8 {
-        /// It has never run, so it needs a stack and a first frame.
-        const NEW = 1;
-        /// It is inside `runtime::syscall`, even if it is parked there.
-        const IN_CALL = 2;
-        /// The scavenger has seen it parked, and it has not run since.
-        const SEEN_PARKED = 4;
-        /// The scavenger may have taken its stack's last page away.
-        const FROZEN = 8;
-    }
+/// What can be unusual about a goroutine. Each is a bit of one byte, so one test finds that none is set.
+#[derive(Clone, Copy)]
+pub enum Flag {
+    /// It is inside `runtime::syscall`, even if it is parked there.
+    InCall = 1,
+    /// The scavenger has seen it parked, and it has not run since.
+    SeenParked = 2,
+    /// The scavenger may have taken its stack's last page away.
+    Frozen = 4,
 }
+
+/// One more such bit: it has never run, so it needs a stack and a first frame.
+const NEW: u8 = 8;
 
 /// Who a goroutine is. It never changes.
 #[derive(Clone)]
@@ -57,7 +56,7 @@ pub struct Goroutine {
 
     // For its holder: the M that runs it, the queue that it is in, or the one who wakes it.
     pub reason: Cell<WaitReason>,
-    flags: Cell<Flags>,
+    flags: Cell<u8>,
     pub context: Context,
     pub cpu_time: Cell<Nanos>,
     /// `None` until it first runs.
@@ -81,7 +80,7 @@ impl Goroutine {
             state: AtomicU8::new(State::Runnable as u8),
             claimed: AtomicBool::new(false),
             reason: Cell::new(WaitReason::Sleep),
-            flags: Cell::new(Flags::NEW),
+            flags: Cell::new(NEW),
             context: Context::new(),
             cpu_time: Cell::new(0),
             stack: Cell::new(stack),
@@ -103,16 +102,16 @@ impl Goroutine {
         self.stack.get()
     }
 
-    #[inline]
-    pub fn has(&self, flag: Flags) -> bool {
-        self.flags.get().intersects(flag)
+    pub fn is_new(&self) -> bool {
+        self.flags.get() & NEW != 0
     }
 
-    /// Sets or clears any flag but `NEW`.
-    #[inline]
-    pub fn mark(&self, flag: Flags, is_set: bool) {
-        let flag = flag - Flags::NEW;
-        self.flags.update(|flags| if is_set { flags | flag } else { flags - flag });
+    pub fn has(&self, flag: Flag) -> bool {
+        self.flags.get() & flag as u8 != 0
+    }
+
+    pub fn mark(&self, flag: Flag, is_set: bool) {
+        self.flags.update(|flags| if is_set { flags | flag as u8 } else { flags & !(flag as u8) });
     }
 
     /// The acquire pairs with [`Self::set_state`]: whoever sees `Waiting` sees the saved context.
@@ -141,16 +140,18 @@ impl Goroutine {
     /// Gives a goroutine that is about to run a stack that it can run on.
     #[inline(always)]
     pub(super) fn prepare_stack(&self, guard: &PreemptGuard) {
-        if self.has(Flags::NEW) {
+        if self.flags.get() == 0 {
+            return;
+        } else if self.is_new() {
             let stack = self.stack().unwrap_or_else(|| stack_pool::take_default(guard));
             self.stack.set(Some(stack));
             stack.owner.store(ptr::from_ref(self).cast_mut().cast(), Relaxed);
             // SAFETY: the stack is this goroutine's alone, and unused so far.
             unsafe { self.context.prepare(stack.top(), self.entry) };
-        } else if self.has(Flags::FROZEN) {
+        } else if self.has(Flag::Frozen) {
             self.stack().inspect(|stack| stack.thaw());
         }
-        self.flags.update(|flags| flags & Flags::IN_CALL);
+        self.flags.update(|flags| flags & Flag::InCall as u8);
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Spinner(pub ProcId);
 pub struct Idle {
     /// Go: `nmspinning`.
     spinners: AtomicUsize,
-    /// The size of `set`, for a look without the lock. Go: `npidle`.
+    /// The size of `set`, which can be read without the lock. Go: `npidle`.
     count: AtomicUsize,
     set: SpinLock<ProcSet>,
 }
@@ -131,7 +131,7 @@ impl Idle {
         any_work().then(|| self.work_added())?
     }
 
-    /// Makes `p` idle, with no look for work.
+    /// Makes `p` idle, without looking for work.
     pub fn put(&self, p: ProcId) {
         let mut set = self.set.lock();
         debug_assert!(!set.contains(p), "P{p} is idle twice");

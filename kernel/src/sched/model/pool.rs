@@ -67,7 +67,8 @@ pub fn all(_: &WorldStopped) -> impl DoubleEndedIterator<Item = M> {
     core::iter::once(m0()).chain(unsafe { &(*THREADS.value()).others }.iter().copied())
 }
 
-/// Ends pooled Ms beyond those that booted with the cores: all, or those also idle last time.
+/// Frees the Ms in the pool that were made after boot. Unless `all` is set, an M must also have been
+/// in the pool at the last call, and ever since.
 pub fn release_surplus(guard: &PreemptGuard, _: &WorldStopped, all: bool) {
     let mut threads = THREADS.lock();
     let Threads { others, pool, .. } = &mut *threads;

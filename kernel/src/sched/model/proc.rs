@@ -52,7 +52,7 @@ pub fn count() -> usize {
     COUNT.load(Relaxed)
 }
 
-/// Only while nothing else runs.
+/// Call this only while no other core runs.
 pub fn set_count(count: usize) {
     for (id, slot) in (0..).zip(&PROCS[..count]) {
         slot.call_once(|| {

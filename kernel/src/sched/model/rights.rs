@@ -11,7 +11,7 @@
 //!
 //! To drop a right loses the goroutine, which the compiler only warns of.
 
-use super::goroutine::{self, Flags, Goroutine, State};
+use super::goroutine::{self, Goroutine, State};
 use super::{thread::M, trace};
 use crate::machine::{PreemptGuard, clock::Nanos, context::Resume};
 use crate::support::reference::{Owned, Ref};
@@ -50,11 +50,9 @@ impl Stopped {
     /// Has `m` take `g`, whose CPU time counts from `now`.
     #[inline(always)]
     pub fn start(guard: &PreemptGuard, m: M, g: Runnable, now: Nanos) -> Self {
-        debug_assert_eq!(g.state(), State::Runnable, "goroutine {} is run twice", g.id());
+        debug_assert!(g.state() == State::Runnable, "goroutine {} is run twice", g.id());
         g.set_state(State::Running);
-        if g.has(Flags::all()) {
-            g.prepare_stack(guard);
-        }
+        g.prepare_stack(guard);
         m.goroutine.set(&*g);
         m.charged_until.set(now);
         Self { g, m }

@@ -1,7 +1,7 @@
 //! M: a kernel thread. There is one for each core, and more when some are in blocking calls or
 //! GOMAXPROCS is above the number of cores.
 
-use super::goroutine::{Flags, Goroutine};
+use super::goroutine::{Flag, Goroutine};
 use super::proc::{Proc, ProcId};
 use crate::machine::{PreemptGuard, clock::Nanos, context::Context, cpu};
 use crate::memory::stack::Stack;
@@ -97,7 +97,7 @@ impl Thread {
     }
 
     pub fn is_in_call(&self) -> bool {
-        self.goroutine().is_some_and(|g| g.has(Flags::IN_CALL))
+        self.goroutine().is_some_and(|g| g.has(Flag::InCall))
     }
 
     /// Adds the time up to `now` to its goroutine's CPU time.

@@ -4,8 +4,8 @@
 //! A core with no M halts until an interrupt.
 //!
 //! There may be thousands of Ms that compute inside a blocking call, and each serves only its own
-//! goroutine. So they wait in a line of their own, which gets every other turn at most. The Ms that
-//! hold the Ps, and those that have just been woken, never wait for more than one of them.
+//! goroutine. Such *callers* wait in a line of their own, which gets every other turn at most. So an
+//! M that holds a P, or has just been woken, never waits for more than one caller.
 
 use super::{explore, hooks::HOOKS, schedule, sysmon};
 use crate::machine::clock::{self, MILLISECOND, Nanos};
@@ -32,9 +32,9 @@ struct Cores {
 
 static CORES: SpinLock<Cores> =
     SpinLock::ranked(Rank::Cores, Cores { line: List::new(), callers: List::new(), idle: 0 });
-/// Whether either line has anyone in it, for a look without the lock.
+/// Whether any M waits for a core. It can be read without the lock.
 static CONTENDED: AtomicBool = AtomicBool::new(false);
-/// From when this core lets the line of callers go first.
+/// The time from which this core lets the line of callers go first again.
 static CALLERS_TURN: PerCore<Cell<Nanos>> = per_core!(Cell::new(0));
 /// The top of the stack that a core uses between Ms.
 static STACK: PerCore<Cell<usize>> = per_core!(Cell::new(0));
@@ -78,13 +78,14 @@ pub(super) fn wake(guard: &PreemptGuard, m: M) {
     CONTENDED.store(true, Relaxed);
     let running_here = thread::try_current(guard);
     if running_here.is_none() && cores.line.len() + cores.callers.len() == 1 {
-        // This core is between Ms, and is about to look.
+        // This core has no M, and is about to take `m` itself.
     } else if cores.idle != 0 {
         let core = cores.idle.trailing_zeros();
         cores.idle &= !(1 << core);
         drop(cores);
         apic::send_ipi(guard, core as usize);
     } else if let Some(running) = running_here {
+        // Every core is busy, so the M here must make way at the end of its turn.
         alarm::no_later_than(guard, turn_ends(running));
     }
 }
@@ -116,7 +117,8 @@ pub(super) fn share(guard: &mut PreemptGuard, m: M) {
     }
 }
 
-/// The caller must be on g0, and fit for a safepoint.
+/// Takes `m` off this core, and lets `put_away` queue it. The caller must be on g0, and
+/// fit for a safepoint.
 fn switch_away(guard: &mut PreemptGuard, m: M, put_away: impl FnOnce(&mut Cores) + 'static) {
     m.charge(clock::now());
     trace::emit(|| Event::CoreLeave);

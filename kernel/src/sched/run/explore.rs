@@ -1,7 +1,7 @@
 //! What makes one `--seed` differ from another.
 //!
-//! On virtual time the cores take turns, and a turn ends only at a timer or a `pause` instruction. Left
-//! alone, every seed would interleave them in the same coarse way. So a busy core also takes
+//! On virtual time the cores take turns, and a turn ends only at a timer or a `pause`
+//! instruction. Every seed would thus interleave them in the same coarse way. So a busy core also takes
 //! alarms at random moments, which change no scheduling decision but end its turn there. They
 //! come densely just after a core gets an M or wakes one, when goroutines that were woken together
 //! race, and then thin out.

@@ -13,13 +13,12 @@ use super::policy::{self, Cause};
 use super::{cores, preempt, schedule, wake};
 use crate::machine::clock::{self, MICROSECOND, Nanos};
 use crate::machine::{PreemptGuard, alarm};
-use crate::sched::model::goroutine::{self, Flags, Goroutine};
+use crate::sched::model::goroutine::{self, Flag, Goroutine};
 use crate::sched::model::thread::{self, Assignment, Blocked};
 use crate::sched::model::{Held, IDLE, M, counters, global, proc, timer, trace};
 use burrow_abi::trace::{Event, Release, Return};
 
-/// A call that takes longer loses its P. This is also how often a stream of short calls is
-/// interrupted to check.
+/// A call that takes longer than this loses its P.
 const LONG_CALL: Nanos = 500 * MICROSECOND;
 
 /// Runs `call` with the M marked as blocked.
@@ -42,20 +41,17 @@ pub fn syscall<T>(call: impl FnOnce() -> T) -> T {
 
 #[inline]
 pub fn in_call() -> bool {
-    goroutine::current().has(Flags::IN_CALL)
+    goroutine::current().has(Flag::InCall)
 }
 
 /// Go: `entersyscall`.
 fn enter() {
     let guard = PreemptGuard::new();
     let g = goroutine::current();
-    g.mark(Flags::IN_CALL, true);
+    g.mark(Flag::InCall, true);
     counters::here(&guard).syscalls.add(1);
-    begin_call(
-        proc::held(&guard).expect("a running goroutine has a P"),
-        thread::current(&guard),
-        &g,
-    );
+    let p = proc::held(&guard).expect("a running goroutine has a P");
+    begin_call(p, thread::current(&guard), &g);
 }
 
 /// Marks the M as blocked. A goroutine that parks inside its call leaves the M like any other,
@@ -98,7 +94,7 @@ fn hand_off(guard: &PreemptGuard, m: M, why: Release) {
 fn exit() {
     let mut guard = PreemptGuard::new();
     let (m, g) = (thread::current(&guard), goroutine::current());
-    g.mark(Flags::IN_CALL, false);
+    g.mark(Flag::InCall, false);
     let how = if m.proc.get().is_some() { Return::Kept } else { regain_proc(&guard, m) };
     trace::about(&g, move |g| Event::SyscallExit { g, how });
     if how != Return::Queued {

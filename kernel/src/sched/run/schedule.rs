@@ -8,7 +8,7 @@ use super::{cores, handoff, preempt, steal, sysmon, wake};
 use crate::machine::clock::{self, Nanos};
 use crate::machine::context::{Context, Resume};
 use crate::machine::{PreemptGuard, trap};
-use crate::sched::model::goroutine::{self, Flags};
+use crate::sched::model::goroutine::{self, Flag};
 use crate::sched::model::{
     Held, IDLE, M, Runnable, Stopped, counters, cut_in, proc, thread, trace,
 };
@@ -71,7 +71,7 @@ fn execute(p: Held, m: M, g: Runnable, from: Source, now: Nanos) -> Resume {
 
     trace::about(&g, move |g| Event::Run { g, from });
     let g = Stopped::start(p.guard, m, g, now);
-    if g.has(Flags::IN_CALL) {
+    if g.has(Flag::InCall) {
         handoff::begin_call(p, m, &g);
     }
     g.resume(p.guard)

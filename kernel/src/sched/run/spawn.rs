@@ -36,7 +36,7 @@ struct Spawned<Body, Finish> {
     finish: Finish,
 }
 
-/// A goroutine counts as one until it drops this.
+/// `num_goroutine` counts a goroutine until it drops this.
 pub struct Counted(());
 
 impl Drop for Counted {
@@ -47,7 +47,7 @@ impl Drop for Counted {
 }
 
 /// Starts a goroutine, and returns its id. It runs `body` and then `finish`, which gets `None`
-/// after `goexit`. By then it no longer counts as a goroutine, so whoever `finish` wakes sees
+/// after `goexit`. `num_goroutine` stops counting it before `finish`, so whoever `finish` wakes finds
 /// it gone.
 #[inline]
 pub fn spawn<T>(

@@ -41,7 +41,7 @@ pub fn any_work() -> bool {
     global::len() > 0 || proc::in_service().any(|p| !p.queue.is_empty())
 }
 
-/// Lets `p`, whose queue is empty, go idle.
+/// Lets `p`, whose queue is empty, go idle, and then looks in every queue one last time.
 pub fn give_up(guard: &PreemptGuard, p: Option<&Proc>, was_spinning: bool) {
     debug_assert!(p.is_none_or(|p| p.queue.is_empty()), "a P with work goes idle");
     start_spinner(guard, IDLE.give_up(p.map(|p| p.id), was_spinning, any_work));
@@ -57,7 +57,7 @@ pub fn sleep_until_needed(guard: &mut PreemptGuard, m: M) {
     take_assignment(guard, m);
 }
 
-/// Takes up what the waker left. That is nothing if `gomaxprocs` has removed the P since.
+/// Takes the P that `m` was woken for, unless `gomaxprocs` has removed that P since.
 pub fn take_assignment(guard: &PreemptGuard, m: M) {
     if let Some(Assignment { proc, spinning }) = m.assignment.take() {
         proc::acquire(guard, m, proc);
