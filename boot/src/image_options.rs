@@ -4,13 +4,18 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::{compile::Profile, parse::parse_variable};
+use crate::{
+    compile::{Profile, Selection},
+    parse::parse_variable,
+};
 
 /// What goes into an image.
 #[derive(Args, Default)]
 pub struct ImageOptions {
     /// A .rs file, a package folder, or an example's name
     pub program: PathBuf,
+    #[command(flatten)]
+    pub selection: Selection,
     /// Set an environment variable in the guest (repeatable)
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_variable)]
     pub env: Vec<String>,

@@ -9,7 +9,7 @@ use clap::Args;
 use crate::{image_options::ImageOptions, status::bail_usage};
 
 /// The host's variables that a run passes on to the guest.
-pub const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];
+pub const INHERITED: [&str; 3] = ["GOMAXPROCS", "GODEBUG", "RUST_BACKTRACE"];
 
 /// The network settings of an image that does not use DHCP.
 #[derive(Args)]

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::{Args, Parser};
 
 use crate::{
-    compile::Program,
+    compile::{Executable, Program},
     console::{Streams, Terminal},
     explore::{self, Replay},
     guest_options::GuestOptions,
@@ -15,10 +15,10 @@ use crate::{
     launch::{Finish, Launch},
     output::Output,
     parse::parse_seconds,
-    qemu::{Boot, Firmware, Stop},
+    qemu::{Boot, Firmware, Machine, Stop},
     record::{self, FixedAddress},
     status,
-    trace::Capture,
+    trace::{Capture, Destination},
 };
 
 #[derive(Parser)]
@@ -63,55 +63,76 @@ impl BuildOptions {
 pub fn run(options: &RunOptions) -> Result<u8> {
     // Whatever can be refused is refused before the build.
     let RunOptions { image, guest, timeout } = options;
-    let mut program = Program::find(&image.program)?;
+    let mut program = Program::find(&image.program)?.select(&image.selection)?;
     program.is_optimised = !guest.gdb;
-    let record = record::hosted(&program.name, image, guest.seed)?;
+    record::hosted(&program.name, image, guest.seed)?;
     let (machine, trace) = (guest.machine()?, guest.trace()?);
 
     let executable = program.compile(image.profile())?;
-    machine.check_memory(image::elf::end(&executable.stripped()?)?)?;
-    image::prepare(machine.boot)?;
-    let launch = Launch {
-        variables: &image.env,
-        timeout: timeout.or(guest.explore.map(|_| explore::DEFAULT_TIMEOUT)),
-        verbose: image.verbose,
-        waits_for_gdb: guest.gdb,
-        ..Launch::new(&executable, &machine, &record)
-    };
-    let Some(count) = guest.explore else {
-        let (capture, terminal) =
-            (Capture::new(trace.as_ref())?, Arc::new(Terminal::new(*timeout)));
-        let finish = Launch { capture: capture.as_ref(), ..launch }
-            .run(Streams::Inherited(terminal.clone()));
-        return conclude(&launch, finish, capture, &terminal);
-    };
+    let (name, trace) = (&program.name, trace.as_ref());
+    Run { name, image, guest, timeout: *timeout, machine: &machine, trace }
+        .execute::<RunOptions>(&executable)
+}
 
-    let failure = explore::first_failure(count, |seed, is_moot| {
-        let record = &record::hosted(&program.name, image, Some(seed))?;
-        let capture = Capture::new(trace.as_ref())?;
-        let (finish, output) =
-            Launch { record, capture: capture.as_ref(), is_moot, ..launch }.transcribe()?;
-        Ok((!matches!(finish, Finish::Status(0))).then_some((finish, output, capture)))
-    })?;
-    let Some((seed, (finish, output, capture))) = failure else {
-        eprintln!("burrow: no seed from 1 to {count} failed");
-        return Ok(0);
-    };
-    let terminal = Terminal::new(None);
-    output.replay(&terminal)?;
-    let status = conclude(&launch, Ok(finish), capture, &terminal)
-        .unwrap_or_else(|error| status::report(&error));
-    let mut replay = Replay::of_run::<RunOptions>();
-    if timeout.is_none() {
-        replay
-            .options
-            .extend(["--timeout".into(), explore::DEFAULT_TIMEOUT.as_secs().to_string().into()]);
+/// All that a run needs but its program.
+pub struct Run<'a> {
+    pub name: &'a str,
+    pub image: &'a ImageOptions,
+    pub guest: &'a GuestOptions,
+    pub timeout: Option<Duration>,
+    pub machine: &'a Machine,
+    pub trace: Option<&'a Destination>,
+}
+
+impl Run<'_> {
+    /// Boots it once, or for each seed of `--explore`. `Options` are those that the user has given.
+    pub fn execute<Options: Args>(&self, executable: &Executable) -> Result<u8> {
+        let Self { name, image, guest, timeout, machine, trace } = *self;
+        let record = record::hosted(name, image, guest.seed)?;
+        machine.check_memory(image::elf::end(&executable.stripped()?)?)?;
+        image::prepare(machine.boot)?;
+        let launch = Launch {
+            variables: &image.env,
+            timeout: timeout.or(guest.explore.map(|_| explore::DEFAULT_TIMEOUT)),
+            verbose: image.verbose,
+            waits_for_gdb: guest.gdb,
+            ..Launch::new(executable, machine, &record)
+        };
+        let Some(count) = guest.explore else {
+            let (capture, terminal) = (Capture::new(trace)?, Arc::new(Terminal::new(timeout)));
+            let finish = Launch { capture: capture.as_ref(), ..launch }
+                .run(Streams::Inherited(terminal.clone()));
+            return conclude(&launch, finish, capture, &terminal);
+        };
+
+        let failure = explore::first_failure(count, |seed, is_moot| {
+            let record = &record::hosted(name, image, Some(seed))?;
+            let capture = Capture::new(trace)?;
+            let (finish, output) =
+                Launch { record, capture: capture.as_ref(), is_moot, ..launch }.transcribe()?;
+            Ok((!matches!(finish, Finish::Status(0))).then_some((finish, output, capture)))
+        })?;
+        let Some((seed, (finish, output, capture))) = failure else {
+            eprintln!("burrow: no seed from 1 to {count} failed");
+            return Ok(0);
+        };
+        let terminal = Terminal::new(None);
+        output.replay(&terminal)?;
+        let status = conclude(&launch, Ok(finish), capture, &terminal)
+            .unwrap_or_else(|error| status::report(&error));
+        let mut replay = Replay::of_run::<Options>();
+        if timeout.is_none() {
+            replay.options.extend([
+                "--timeout".into(),
+                explore::DEFAULT_TIMEOUT.as_secs().to_string().into(),
+            ]);
+        }
+        eprintln!(
+            "burrow: seed {seed} failed with status {status}. To replay it, run:\n{}",
+            replay.with_seed(seed)
+        );
+        Ok(status)
     }
-    eprintln!(
-        "burrow: seed {seed} failed with status {status}. To replay it, run:\n{}",
-        replay.with_seed(seed)
-    );
-    Ok(status)
 }
 
 /// Writes any trace, says how the run ended, and returns the status to exit with.
@@ -145,7 +166,7 @@ fn conclude(
 
 /// Writes a program's image.
 pub fn build(options: &BuildOptions) -> Result<()> {
-    let program = Program::find(&options.image.program)?;
+    let program = Program::find(&options.image.program)?.select(&options.image.selection)?;
     let record = record::standalone(&program.name, &options.image, &options.address)?;
     let output = Output::claim(&options.output, image::KIND)?;
     let executable = program.compile(options.image.profile())?;

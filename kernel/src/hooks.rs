@@ -20,5 +20,7 @@ pub fn install() {
             schedtrace::print_if_due(guard, now).min(scavenge::step_if_due(guard, now))
         },
         unwound: unwind::reached_bottom,
+        #[cfg(feature = "std")]
+        ending: crate::for_libc::drop_locals,
     });
 }

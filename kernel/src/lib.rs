@@ -64,6 +64,9 @@ pub mod signal;
 pub mod sync;
 pub mod time;
 
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub mod for_libc;
 mod harness;
 mod hooks;
 mod init;

@@ -51,7 +51,12 @@ impl<T: Termination, E: Debug> Termination for Result<T, E> {
 #[doc(hidden)]
 pub fn run_main<T: Termination>(main: fn() -> T) -> i32 {
     // Only a build evaluates this, so `cargo check` passes.
-    const { assert!(cfg!(target_os = "none"), "use `burrow run`, `burrow build` or `burrow test`") };
+    const {
+        assert!(
+            cfg!(any(target_os = "none", feature = "std")),
+            "use `burrow run`, `burrow build` or `burrow test`"
+        )
+    };
     // Kept opaque, so that `main` stays a function that a debugger can stop in.
     core::hint::black_box(main)().report()
 }

@@ -91,7 +91,7 @@ pub fn free_port() -> u16 {
 pub fn burrow() -> Command {
     let mut command = Command::new(&*BINARY);
     command.current_dir(root()).stdin(Stdio::null());
-    command.env_remove("GOMAXPROCS").env_remove("GODEBUG");
+    command.env_remove("GOMAXPROCS").env_remove("GODEBUG").env_remove("RUST_BACKTRACE");
     command
 }
 

@@ -10,13 +10,13 @@ use std::{
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::Profile;
+use super::{Kind, Profile};
 use crate::{
     cache::Workshop,
     toolchain::{self, Toolchain},
 };
 
-pub const FLAGS: [&str; 9] = [
+pub const FLAGS: [&str; 7] = [
     "--release",
     "--config=profile.release.debug=true",
     // Backtraces need only the names and lines of other people's crates, and the rest slows a first build.
@@ -24,8 +24,6 @@ pub const FLAGS: [&str; 9] = [
     "--config=profile.release.package.burrow.debug=true",
     "--config=profile.release.codegen-units=1",
     "-Zjson-target-spec",
-    "-Zbuild-std=core,alloc",
-    "-Zbuild-std-features=compiler-builtins-mem",
     // File times miss a change that arrives with an old date, as from `cp -p` or an archive.
     "-Zchecksum-freshness",
 ];
@@ -65,11 +63,18 @@ pub fn command(
     toolchain: &Toolchain,
     subcommand: &str,
     package: &Path,
+    kind: Kind,
     target_spec: &Path,
 ) -> Result<Command> {
     toolchain.require_rust_src()?;
     let mut cargo = toolchain.command("cargo")?;
-    cargo.current_dir(package).arg(subcommand).args(FLAGS).arg("--target").arg(target_spec);
+    cargo
+        .current_dir(package)
+        .arg(subcommand)
+        .args(FLAGS)
+        .args(kind.build_std())
+        .arg("--target")
+        .arg(target_spec);
     Ok(cargo)
 }
 

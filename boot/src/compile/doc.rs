@@ -31,7 +31,7 @@ pub struct DocOptions {
 /// Writes the reference, and prints the path of its front page.
 pub fn document(options: &DocOptions) -> Result<()> {
     let tree = Tree::find(None)?;
-    let runtime = Runtime::get(&tree, Profile::Fast)?;
+    let runtime = Runtime::get(&tree, super::Kind::NoStd, Profile::Fast)?;
     let mut rustdoc = Toolchain::find()?.command("rustdoc")?;
     rustdoc.arg(tree.kernel().join("src/lib.rs"));
     rustdoc.args(["--crate-name=burrow", "--edition=2024", "--out-dir", FOLDER]);

@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::{
-    Executable, PROGRAMS, Profile, WITH_SYMBOLS,
+    Executable, Kind, PROGRAMS, Profile, WITH_SYMBOLS,
     runtime::{self, Edited, Runtime},
     strip,
 };
@@ -46,7 +46,8 @@ pub fn compile(
     overrides: &[&str],
 ) -> Result<Executable> {
     let source = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let kernel = runtime::key(tree, profile)?;
+    let kind = Kind::of_file(path)?;
+    let kernel = runtime::key(tree, kind, profile)?;
     // The path is in the key as it was typed, since panics show it so.
     let key = kernel
         .clone()
@@ -62,7 +63,7 @@ pub fn compile(
         let mut built = false;
         let entry = PROGRAMS.get(&key.clone().with(variant.to_le_bytes()), |entry| {
             built = true;
-            let runtime = Runtime::get(tree, profile)?;
+            let runtime = Runtime::get(tree, kind, profile)?;
             ensure!(runtime.is_for(&kernel), Edited);
             build(path, overrides, &runtime, entry)
         });
@@ -84,7 +85,7 @@ pub fn lint(
     flags: &[&str],
     args: &[OsString],
 ) -> Result<()> {
-    let runtime = Runtime::get(tree, Profile::Fast)?;
+    let runtime = Runtime::get(tree, Kind::of_file(path)?, Profile::Fast)?;
     let output = TempDir::new()?;
     let mut clippy = command(toolchain, "clippy-driver", path, flags, &runtime, output.path())?;
     toolchain::run(clippy.arg("--emit=metadata").args(args))?;

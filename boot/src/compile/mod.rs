@@ -3,8 +3,10 @@
 mod cargo;
 mod doc;
 mod file;
+mod kind;
 mod package;
 mod runtime;
+mod selection;
 
 use std::{
     ffi::OsString,
@@ -27,21 +29,24 @@ use crate::{
     toolchain::{self, Toolchain},
 };
 pub use doc::{DocOptions, document};
+pub use kind::Kind;
 use package::Package;
+pub use selection::Selection;
 
 const PROGRAMS: Shelf = Shelf::new("program", 1024);
 const WITH_SYMBOLS: &str = "program.elf";
 const WITH_LINES: &str = "lines.elf";
 const STRIPPED: &str = "stripped.elf";
 
-/// Makes a crate's `#[burrow::test]` functions into a program.
-const FOR_TESTS: [&str; 5] = [
+const FOR_TESTS: [&str; 3] = [
     // As under `cargo test`. The kernel stays as `--checked` says, so no second one is built.
     "-Cdebug-assertions",
     "-Coverflow-checks",
     // Tests are edited often, and this compiles them on every core.
     "-Ccodegen-units=16",
-    // These stand in for the `test` crate, which needs `std`.
+];
+/// These stand in for the `test` crate, which needs `std`.
+const OWN_HARNESS: [&str; 2] = [
     "-Zcrate-attr=feature(custom_test_frameworks)",
     "-Zcrate-attr=test_runner(::burrow::__private::unused_runner)",
 ];
@@ -70,6 +75,7 @@ pub struct Program {
     pub name: String,
     /// Whether its own code is optimised. The libraries always are.
     pub is_optimised: bool,
+    selection: Selection,
     source: Source,
     tree: Tree,
 }
@@ -111,7 +117,22 @@ impl Program {
             Source::Package(folder) => folder.file_name(),
         };
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, is_optimised: true, source, tree })
+        Ok(Self { name, is_optimised: true, selection: Selection::default(), source, tree })
+    }
+
+    pub fn select(mut self, selection: &Selection) -> Result<Self> {
+        if let (Source::File(path), [option, ..]) = (&self.source, &selection.arguments(None)[..]) {
+            bail_usage!("{option} needs a package, and {} is a single file", path.display());
+        }
+        self.selection = selection.clone();
+        Ok(self)
+    }
+
+    pub fn kind(&self) -> Result<Kind> {
+        match &self.source {
+            Source::File(path) => Kind::of_file(path),
+            Source::Package(folder) => Kind::of_package(folder),
+        }
     }
 
     /// Builds the program, unless the cache has it.
@@ -119,7 +140,9 @@ impl Program {
         let flags = self.flags(profile);
         let executable = match &self.source {
             Source::File(path) => file::compile(path, &self.tree, profile, flags),
-            Source::Package(folder) => Package::open(folder, &self.tree)?.compile(profile, flags),
+            Source::Package(folder) => {
+                Package::open(folder, &self.tree, &self.selection)?.compile(profile, flags)
+            }
         };
         executable.with_context(|| format!("cannot build {}", self.name))
     }
@@ -127,7 +150,10 @@ impl Program {
     /// Builds the program's tests, unless the cache has them.
     pub fn compile_tests(&self, profile: Profile) -> Result<Vec<TestSuite>> {
         let main = format!("-Clink-arg=--defsym=__burrow_main={}", harness::MAIN_SYMBOL);
-        let mut flags = [self.flags(profile), &FOR_TESTS, &[&main]].concat();
+        let mut flags = [self.flags(profile), &FOR_TESTS].concat();
+        if self.kind()? == Kind::NoStd {
+            flags.extend(OWN_HARNESS.into_iter().chain([&*main]));
+        }
         let suites = match &self.source {
             Source::File(path) => {
                 flags.push("--test");
@@ -135,7 +161,7 @@ impl Program {
                 executable.map(|executable| vec![TestSuite { source: path.clone(), executable }])
             }
             Source::Package(folder) => {
-                Package::open(folder, &self.tree)?.compile_tests(profile, &flags)
+                Package::open(folder, &self.tree, &self.selection)?.compile_tests(profile, &flags)
             }
         };
         suites.with_context(|| format!("cannot build the tests of {}", self.name))
@@ -219,11 +245,16 @@ pub fn lint(options: &ClippyOptions) -> Result<()> {
         let Program { source, tree, .. } = Program::find(path)?;
         let result = match source {
             Source::File(path) => {
-                let flags =
-                    if options.tests { [&FOR_TESTS[..], &["--test"]].concat() } else { Vec::new() };
+                let flags = if options.tests {
+                    [&FOR_TESTS[..], &OWN_HARNESS, &["--test"]].concat()
+                } else {
+                    Vec::new()
+                };
                 file::lint(&toolchain, &path, &tree, &flags, &options.args)
             }
-            Source::Package(folder) => Package::open(&folder, &tree)?.lint(&options.args),
+            Source::Package(folder) => {
+                Package::open(&folder, &tree, &Selection::default())?.lint(&options.args)
+            }
         };
         result.with_context(|| path.display().to_string())?;
     }

@@ -23,8 +23,9 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::{
-    Executable, PROGRAMS, Profile, TestSuite, WITH_SYMBOLS,
+    Executable, Kind, PROGRAMS, Profile, Selection, TestSuite, WITH_SYMBOLS,
     cargo::{self, Artifact},
+    runtime::Runtime,
     strip,
 };
 use crate::{
@@ -40,30 +41,44 @@ const BUILD_FOLDERS: Shelf = Shelf::of_workshops("package", 2048);
 /// A package that is ready for cargo.
 pub struct Package<'a> {
     folder: &'a Path,
+    tree: &'a Tree,
+    selection: &'a Selection,
+    kind: Kind,
     toolchain: Toolchain,
     target_spec: PathBuf,
 }
 
 impl<'a> Package<'a> {
     /// `tree` gives the target, unless the package has a kernel of its own.
-    pub fn open(folder: &'a Path, tree: &Tree) -> Result<Self> {
+    pub fn open(folder: &'a Path, tree: &'a Tree, selection: &'a Selection) -> Result<Self> {
         let own = folder.join(VENDORED).join(TARGET_SPEC);
         let target_spec = if own.is_file() { own } else { tree.target_spec() };
-        Ok(Self { folder, toolchain: Toolchain::find()?, target_spec })
+        Ok(Self {
+            folder,
+            tree,
+            selection,
+            kind: Kind::of_package(folder)?,
+            toolchain: Toolchain::find()?,
+            target_spec,
+        })
     }
 
     /// Builds the package's one binary. `flags` are for its own crates.
     pub fn compile(&self, profile: Profile, flags: &[&str]) -> Result<Executable> {
-        let mut built = self.build(profile, flags, "--bins", |_| true)?;
+        let mut built = self.build(profile, flags, "build", "--bins", |_| true)?;
         if built.len() != 1 {
-            bail_usage!("the package must have one binary, and has {}", built.len());
+            bail_usage!(
+                "the package must have one binary, and has {}: name one with --bin or --example",
+                built.len()
+            );
         }
         Ok(built.remove(0).1)
     }
 
     /// Builds each target that can hold tests, and returns them in the order that cargo runs them.
     pub fn compile_tests(&self, profile: Profile, flags: &[&str]) -> Result<Vec<TestSuite>> {
-        let mut built = self.build(profile, flags, "--tests", |artifact| artifact.profile.test)?;
+        let mut built =
+            self.build(profile, flags, "test", "--tests", |artifact| artifact.profile.test)?;
         built.sort_by_key(|(target, _)| {
             (target.kind == ["test"], target.kind == ["bin"], target.src_path.clone())
         });
@@ -75,18 +90,43 @@ impl<'a> Package<'a> {
     }
 
     pub fn lint(&self, args: &[OsString]) -> Result<()> {
-        toolchain::run(self.cargo("clippy", self.folder)?.arg("--").args(args)).map(drop)
+        let runtime = self.std_runtime(Profile::Fast)?;
+        toolchain::run(self.cargo_for("clippy", runtime.as_ref())?.arg("--").args(args)).map(drop)
     }
 
     fn cargo(&self, subcommand: &str, folder: &Path) -> Result<Command> {
-        cargo::command(&self.toolchain, subcommand, folder, &self.target_spec)
+        cargo::command(&self.toolchain, subcommand, folder, Kind::NoStd, &self.target_spec)
+    }
+
+    /// An ordinary package is built against the same libraries as a single file.
+    fn std_runtime(&self, profile: Profile) -> Result<Option<Runtime>> {
+        (self.kind == Kind::Std).then(|| Runtime::get(self.tree, Kind::Std, profile)).transpose()
+    }
+
+    fn cargo_for(&self, subcommand: &str, runtime: Option<&Runtime>) -> Result<Command> {
+        let Some(runtime) = runtime else { return self.cargo(subcommand, self.folder) };
+        let (mut cargo, target) = (self.toolchain.command("cargo")?, Kind::Std.target());
+        cargo.current_dir(self.folder).args([subcommand, "--release", "-Zjson-target-spec"]);
+        cargo.arg("--config=profile.release.debug=true").arg("--target").arg(runtime.target_spec());
+        // Without the last, the crate `rustix` would make raw system calls.
+        let flags = [runtime.libraries(), vec!["--cfg=rustix_use_libc".into()]].concat();
+        // With `--target`, these flags do not reach build scripts.
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        // C code must not use the segment register that Linux keeps for a thread.
+        cargo.env(format!("CC_{target}"), "cc");
+        cargo.env(
+            format!("CFLAGS_{target}"),
+            "-fPIC -fno-stack-protector -U_FORTIFY_SOURCE -fno-omit-frame-pointer",
+        );
+        Ok(cargo)
     }
 
     fn build(
         &self,
         profile: Profile,
         flags: &[&str],
-        selection: &str,
+        subcommand: &str,
+        targets: &str,
         is_wanted: impl Fn(&Artifact) -> bool,
     ) -> Result<Vec<(cargo::Target, Executable)>> {
         // The kernel's debug information points into this, so it must stay in the cache.
@@ -104,12 +144,14 @@ impl<'a> Package<'a> {
         let entry = BUILD_FOLDERS.get(&key, |_| Ok(()))?;
         // It is held until the executables have been read, or another build could replace them.
         let build_folder = Workshop::at(entry.path().join("target"))?;
-        if fs::read_dir(&build_folder.path)?.next().is_none() {
+        let runtime = self.std_runtime(profile)?;
+        if runtime.is_none() && fs::read_dir(&build_folder.path)?.next().is_none() {
             self.seed(&starter, profile, &build_folder.path)?;
         }
 
-        let mut command = self.cargo("build", self.folder)?;
-        command.arg(selection).args(cargo::for_own_crates(flags));
+        let mut command = self.cargo_for(subcommand, runtime.as_ref())?;
+        command.args((subcommand == "test").then_some("--no-run"));
+        command.args(self.selection.arguments(Some(targets))).args(cargo::for_own_crates(flags));
         let artifacts = cargo::build(command, profile, &build_folder.path)?;
         let wanted = artifacts.into_iter().filter(is_wanted);
         wanted

@@ -3,11 +3,15 @@
 //! Cargo builds them in the workshop, and the result is linked into a cache entry. The next build
 //! cannot disturb that, since rustc replaces files and never writes into them.
 
-use std::{fs, path::Path, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::Result;
 
-use super::{Profile, cargo};
+use super::{Kind, Profile, cargo};
 use crate::{
     cache::{Entry, Key, Shelf},
     sources::{self, Tree},
@@ -27,11 +31,13 @@ const INCREMENTAL: [&str; 3] =
     ["incremental=true", "codegen-units=256", r#"rustflags=["-Clto=off"]"#];
 
 const RUNTIMES: Shelf = Shelf::new("kernel", 1024);
-const TARGET_SPEC: &str = "x86_64-burrow.json";
+/// `std` and crates ask the linker for these. All that they would hold is in `burrow-libc`.
+const C_LIBRARIES: [&str; 6] = ["c", "dl", "m", "pthread", "rt", "unwind"];
 
 /// The built libraries.
 pub struct Runtime {
     entry: Entry,
+    kind: Kind,
     profile: Profile,
 }
 
@@ -47,14 +53,14 @@ impl std::fmt::Display for Edited {
 
 impl Runtime {
     /// The libraries for the kernel in `tree` as it is now, which are built if need be.
-    pub fn get(tree: &Tree, profile: Profile) -> Result<Self> {
+    pub fn get(tree: &Tree, kind: Kind, profile: Profile) -> Result<Self> {
         loop {
-            let key = key(tree, profile)?;
+            let key = key(tree, kind, profile)?;
             match RUNTIMES.get_or_repair(&key, |entry, is_repair| {
-                build(tree, profile, &key, entry, is_repair)
+                build(tree, kind, profile, &key, entry, is_repair)
             }) {
                 Err(error) if error.is::<Edited>() => {}
-                result => return result.map(|entry| Self { entry, profile }),
+                result => return result.map(|entry| Self { entry, kind, profile }),
             }
         }
     }
@@ -64,12 +70,26 @@ impl Runtime {
         self.entry.path().ends_with(key.name())
     }
 
+    pub fn target_spec(&self) -> PathBuf {
+        self.entry.path().join(self.kind.target()).with_extension("json")
+    }
+
+    /// The flags with which rustc finds `std` or `core`, and the kernel.
+    pub fn libraries(&self) -> Vec<String> {
+        let folder = format!("-L{}", self.entry.path().display());
+        // No code names the C layer, so rustc must be told to link it all the same.
+        let c_layer = (self.kind == Kind::Std).then_some("--extern=force:burrow_libc");
+        ["-Zunstable-options", &folder, "--extern=burrow"]
+            .into_iter()
+            .chain(c_layer)
+            .map(String::from)
+            .collect()
+    }
+
     /// Gives a call of rustc the target, the profile and the libraries.
     pub fn link(&self, rustc: &mut Command) {
-        let folder = self.entry.path();
-        rustc.args(["-Zunstable-options", "--target"]).arg(folder.join(TARGET_SPEC));
+        rustc.arg("--target").arg(self.target_spec()).args(self.libraries());
         rustc.args(self.profile.checks().iter().map(|check| format!("-C{check}")));
-        rustc.arg("-L").arg(folder).arg("--extern=burrow");
         rustc.args(EXTRA_CRATES.map(|(name, _)| format!("--extern={}", name.replace('-', "_"))));
     }
 
@@ -86,9 +106,12 @@ impl Runtime {
 }
 
 /// A hash of all that the libraries are built from.
-pub fn key(tree: &Tree, profile: Profile) -> Result<Key> {
+pub fn key(tree: &Tree, kind: Kind, profile: Profile) -> Result<Key> {
     let key = sources::folder_key(&tree.kernel())?.with(toolchain::VERSION);
-    Ok(key.with(manifest(tree)?).with(cargo::FLAGS.concat()).with(kernel_flags(profile).concat()))
+    Ok(key
+        .with(manifest(tree, kind)?)
+        .with(cargo::FLAGS.concat() + &kind.build_std().concat())
+        .with(kernel_flags(profile).concat()))
 }
 
 /// The profile applies to the crate `burrow` alone, so that both share `core` and the rest.
@@ -104,10 +127,16 @@ fn kernel_flags(profile: Profile) -> Vec<String> {
 }
 
 /// A package that does nothing but depend on the libraries.
-fn manifest(tree: &Tree) -> Result<String> {
+fn manifest(tree: &Tree, kind: Kind) -> Result<String> {
     // A JSON string is also a TOML string.
     let kernel = serde_json::to_string(&tree.kernel())?;
-    let extras = EXTRA_CRATES.map(|(name, source)| format!("{name} = {source}\n")).concat();
+    let mut extras = EXTRA_CRATES.map(|(name, source)| format!("{name} = {source}\n")).concat();
+    if kind == Kind::Std {
+        extras += &format!(
+            "burrow-libc = {{ path = {} }}\n",
+            serde_json::to_string(&tree.kernel().join("libc"))?
+        );
+    }
     Ok(format!(
         "[workspace]\n\
          [package]\nname = \"burrow-libraries\"\nedition = \"2024\"\n\
@@ -118,6 +147,7 @@ fn manifest(tree: &Tree) -> Result<String> {
 
 fn build(
     tree: &Tree,
+    kind: Kind,
     profile: Profile,
     expected: &Key,
     entry: &Path,
@@ -130,26 +160,30 @@ fn build(
         workshop.clear()?;
     }
     let package = &workshop.path;
-    fs::write(package.join("Cargo.toml"), manifest(tree)?)?;
+    fs::write(package.join("Cargo.toml"), manifest(tree, kind)?)?;
     fs::write(package.join("lib.rs"), "#![no_std]\n")?;
     fs::write(package.join("Cargo.lock"), fs::read(tree.kernel().join("Cargo.lock"))?)?;
-    fs::copy(tree.target_spec(), entry.join(TARGET_SPEC))?;
+    let target_spec = kind.target_spec(tree);
+    fs::copy(&target_spec, entry.join(target_spec.file_name().unwrap_or_default()))?;
+    for name in C_LIBRARIES.iter().filter(|_| kind == Kind::Std) {
+        fs::write(entry.join(format!("lib{name}.a")), object::archive::MAGIC)?;
+    }
 
     eprintln!("burrow: building the kernel in {}", tree.kernel().display());
-    let mut command = cargo::command(&toolchain, "build", package, &tree.target_spec())?;
+    let mut command = cargo::command(&toolchain, "build", package, kind, &target_spec)?;
     command.args(kernel_flags(profile));
     for artifact in cargo::build(command, Profile::Fast, &package.join("target"))? {
         let cargo::Artifact { target: Some(target), filenames, .. } = artifact else { continue };
         let is_macro = target.kind == ["proc-macro"];
         for file in filenames {
             let is_guest_library = file.extension().is_some_and(|extension| extension == "rlib")
-                && file.iter().any(|part| part == "x86_64-burrow");
+                && file.iter().any(|part| part == kind.target());
             if (is_macro || is_guest_library) && target.name != "burrow_libraries" {
                 fs::hard_link(&file, entry.join(file.file_name().unwrap_or_default()))?;
             }
         }
     }
-    if key(tree, profile)?.name() != expected.name() {
+    if key(tree, kind, profile)?.name() != expected.name() {
         anyhow::bail!(Edited);
     }
     Ok(())

@@ -3,6 +3,7 @@
 //! A boot takes far longer than most tests, so tests share one, in batches. A test that fails, or
 //! leaves something running, ends its boot, and the rest of the batch goes on in a new one.
 
+mod libtest;
 mod options;
 mod progress;
 mod report;
@@ -21,7 +22,7 @@ use burrow_abi::{
 use object::{Object, ObjectSection};
 
 use crate::{
-    compile::{Executable, Program},
+    compile::{Executable, Kind, Program},
     console::Streams,
     explore::{self, Replay},
     image,
@@ -47,8 +48,11 @@ pub fn run(options: &Options) -> Result<u8> {
         checked: options.checked,
         ..ImageOptions::default()
     };
-    let mut program = Program::find(&image.program)?;
+    let mut program = Program::find(&image.program)?.select(&options.selection)?;
     program.is_optimised = options.release && !options.guest.gdb;
+    if program.kind()? == Kind::Std {
+        return libtest::run(options, &program, image);
+    }
     // Whatever can be refused is refused before the build.
     record::hosted(&program.name, &image, None)?;
     let machine = (!options.list).then(|| options.guest.machine()).transpose()?;

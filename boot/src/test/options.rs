@@ -1,7 +1,7 @@
 //! The command line of `burrow test`.
 
 use std::{
-    env, fs,
+    env,
     num::NonZero,
     path::{Path, PathBuf},
     time::Duration,
@@ -12,6 +12,7 @@ use burrow_abi::harness::Listed;
 use clap::Args;
 
 use crate::{
+    compile::Selection,
     guest_options::GuestOptions,
     parse::{parse_seconds, parse_variable},
     status::bail_usage,
@@ -52,7 +53,9 @@ pub struct Options {
     pub test_threads: Option<NonZero<usize>>,
     /// Fail a test that takes longer, and show every goroutine [default: 60, or none with --gdb]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub selection: Selection,
     #[command(flatten)]
     pub guest: GuestOptions,
     /// Set an environment variable in the guests (repeatable)
@@ -73,18 +76,18 @@ impl Options {
             return Ok(path.clone());
         }
         let here = env::current_dir()?;
-        let uses_burrow = |folder: &&Path| {
-            fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|text| text.contains("burrow"))
-        };
-        match (here.ancestors().find(uses_burrow), self.words.first()) {
+        match (
+            here.ancestors().find(|folder| folder.join("Cargo.toml").is_file()),
+            self.words.first(),
+        ) {
             (Some(package), _) => Ok(package.into()),
             (None, Some(word)) => bail_usage!(
-                "{} is not a package, and the current folder is in none that uses Burrow",
+                "{} is not a package, and the current folder is in none",
                 word.display()
             ),
-            (None, None) => bail_usage!(
-                "the current folder is in no package that uses Burrow: name one, or a .rs file"
-            ),
+            (None, None) => {
+                bail_usage!("the current folder is in no package: name one, or a .rs file")
+            }
         }
     }
 
@@ -100,6 +103,23 @@ impl Options {
         (filters.is_empty() || filters.iter().any(|filter| matches(&filter.to_string_lossy())))
             && !self.skip.iter().any(|filter| matches(filter))
             && (test.ignored.is_some() || !self.ignored)
+    }
+
+    /// The arguments that say the same to the `test` crate of an ordinary program.
+    pub fn for_libtest(&self) -> Vec<String> {
+        let flags = [
+            (self.exact, "--exact"),
+            (self.ignored, "--ignored"),
+            (self.include_ignored, "--include-ignored"),
+            (self.list, "--list"),
+            (self.nocapture, "--nocapture"),
+        ];
+        let flags =
+            flags.into_iter().filter(|&(is_given, _)| is_given).map(|(_, flag)| flag.into());
+        let skips = self.skip.iter().map(|filter| format!("--skip={filter}"));
+        let threads = self.test_threads.map(|count| format!("--test-threads={count}"));
+        let filters = self.split().1.iter().map(|filter| filter.display().to_string());
+        flags.chain(skips).chain(threads).chain(filters).collect()
     }
 
     /// Why a selected test is not to be run.

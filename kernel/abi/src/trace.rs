@@ -165,6 +165,8 @@ pub enum WaitReason {
     Once,
     /// Another goroutine's end.
     Join,
+    /// A futex, which is under the locks and channels of `std`.
+    Futex,
 }
 
 impl WaitReason {
@@ -175,6 +177,7 @@ impl WaitReason {
             Self::ChanSend => "chan send",
             Self::ChanReceiveNil => "chan receive (nil chan)",
             Self::ChanSendNil => "chan send (nil chan)",
+            Self::Futex => "futex",
             Self::Select => "select",
             Self::SelectNoCases => "select (no cases)",
             Self::Sleep => "sleep",

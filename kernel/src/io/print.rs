@@ -29,14 +29,37 @@ fn write(stream: Stream, arguments: fmt::Arguments) {
     // Formatting runs the program's code, which may block, print or panic. So it holds no lock.
     let mut text = Text(SmallVec::new());
     text.write_fmt(arguments).expect("a formatting trait returned an error");
-    if text.0.len() <= CHUNK {
+    write_whole(stream, &text.0);
+}
+
+/// Like a `print!`, for bytes that need not be text.
+#[cfg(feature = "std")]
+pub fn write_bytes(stream: Stream, bytes: &[u8]) {
+    use burrow_abi::wire::ESCAPE;
+    if !bytes.contains(&ESCAPE) || !CONSOLE.lock().is_hosted() {
+        return write_whole(stream, bytes);
+    }
+    let _turn = LONG_WRITE.lock();
+    for chunk in bytes.chunks(CHUNK) {
+        // Both bytes of an escape go out under one hold of the lock.
+        let mut console = CONSOLE.lock();
+        for piece in chunk.split_inclusive(|&byte| byte == ESCAPE) {
+            console.select(stream).write(piece);
+            console.write(if piece.ends_with(&[ESCAPE]) { &[ESCAPE] } else { &[] });
+        }
+    }
+}
+
+#[inline]
+fn write_whole(stream: Stream, text: &[u8]) {
+    if text.len() <= CHUNK {
         let mut console = CONSOLE.lock();
         if !UNFINISHED.load(Relaxed) {
-            return console.select(stream).write(&text.0);
+            return console.select(stream).write(text);
         }
     }
     let _turn = LONG_WRITE.lock();
-    let mut chunks = text.0.chunks(CHUNK);
+    let mut chunks = text.chunks(CHUNK);
     while let Some(chunk) = chunks.next() {
         let mut console = CONSOLE.lock();
         console.select(stream).write(chunk);

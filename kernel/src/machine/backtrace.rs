@@ -1,8 +1,7 @@
 //! A backtrace for a report. Its frames go out as bare addresses, which the `burrow` command decodes.
 #![deny(unsafe_code)]
 
-use super::crash::Report;
-use super::x86::console::Stream;
+use super::x86::console::{Console, Stream};
 use core::fmt::Write;
 
 /// A deep backtrace keeps this many frames from each end.
@@ -20,10 +19,10 @@ impl Backtrace {
         if index < KEPT_FRAMES { index } else { KEPT_FRAMES + index % KEPT_FRAMES }
     }
 
-    pub fn write(&self, report: &mut Report) {
+    pub fn write(&self, console: &mut Console) {
         let elided = KEPT_FRAMES..self.len.saturating_sub(KEPT_FRAMES).max(KEPT_FRAMES);
         for index in (0..self.len.min(elided.start)).chain(elided.end..self.len) {
-            let console = report.select(Stream::Backtrace);
+            let console = console.select(Stream::Backtrace);
             if index == elided.end && !elided.is_empty() {
                 _ = writeln!(console, "...{} frames elided...", elided.len());
             }

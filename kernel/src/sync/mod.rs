@@ -49,6 +49,8 @@ macro_rules! lock_traits {
 }
 
 mod condvar;
+#[cfg(feature = "std")]
+pub(crate) mod futex;
 mod lazy_lock;
 mod mutex;
 mod once;

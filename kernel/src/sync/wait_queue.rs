@@ -133,11 +133,42 @@ impl<N> WaitQueue<N> {
         loop {
             let waiter = if end == End::Front { self.waiters.front() } else { self.waiters.back() };
             let waiter = waiter.filter(|waiter| waiter.ticket.get() < ticket)?;
-            if let Some(claim) = self.remove(&waiter).and_then(Waker::claim) {
-                waiter.was_chosen.set(true);
-                return Some(Chosen { waiter, claim });
+            if let Some(chosen) = self.try_choose(waiter) {
+                return Some(chosen);
             }
         }
+    }
+
+    /// Takes the first waiter whose note `is_wanted`, that nothing else has woken, and that has joined
+    /// before [`Self::next_ticket`] was `ticket`.
+    #[cfg(feature = "std")]
+    pub fn choose_where(
+        &mut self,
+        ticket: u64,
+        is_wanted: impl Fn(&N) -> bool,
+    ) -> Option<Chosen<N>> {
+        loop {
+            let waiter = self
+                .waiters
+                .iter()
+                .take_while(|it| it.ticket.get() < ticket)
+                .find(|it| is_wanted(&it.note))?;
+            if let Some(chosen) = self.try_choose(waiter) {
+                return Some(chosen);
+            }
+        }
+    }
+
+    #[cfg(feature = "std")]
+    pub fn next_ticket(&self) -> u64 {
+        self.next_ticket
+    }
+
+    #[inline(always)]
+    fn try_choose(&mut self, waiter: Ref<Waiter<N>>) -> Option<Chosen<N>> {
+        let claim = self.remove(&waiter)?.claim()?;
+        waiter.was_chosen.set(true);
+        Some(Chosen { waiter, claim })
     }
 
     /// Whether [`wake_all`] had already promised to wake `chosen`.

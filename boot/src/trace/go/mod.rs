@@ -298,7 +298,7 @@ fn block_text(reason: WaitReason) -> &'static str {
         Sleep => "sleep",
         Io => "network",
         Condvar => "sync.(*Cond).Wait",
-        Mutex | RwLockRead | RwLockWrite | WaitGroup | Once | Join => "sync",
+        Mutex | RwLockRead | RwLockWrite | WaitGroup | Once | Join | Futex => "sync",
         ChanReceiveNil | ChanSendNil | SelectNoCases => "forever",
     }
 }

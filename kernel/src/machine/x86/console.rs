@@ -16,11 +16,15 @@ use uart_16550::{BaudRate, Config, Uart16550};
 const COM1: u16 = 0x3f8;
 const COM1_IRQ: u8 = 4;
 
+/// Where output goes.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub enum Stream {
+    /// Standard output.
     Stdout = wire::STDOUT,
+    /// Standard error.
     Stderr = wire::STDERR,
+    /// Standard error, once the `burrow` command has decoded its addresses.
     Backtrace = wire::BACKTRACE,
 }
 

@@ -17,6 +17,8 @@ pub(super) use stubs::{Stage, exception_stub, interrupt_stub, spurious_stub, sta
 
 pub(super) const EXCEPTIONS: u8 = 32;
 
+const SYSCALL: [u8; 2] = [0x0f, 0x05];
+
 /// Returns with interrupts off and none pending, so the stub may turn preemption on without looking.
 extern "C" fn interrupted() {
     // SAFETY: the stub has turned preemption off.
@@ -73,6 +75,14 @@ extern "C" fn exception(exception: &Exception) {
         match ExceptionVector::try_from(exception.vector as u8) {
             Ok(ExceptionVector::Page) => page_fault(&guard, exception),
             Ok(ExceptionVector::NonMaskableInterrupt) => crash::non_maskable_interrupt(),
+            // SAFETY: the CPU has just fetched the instruction.
+            Ok(ExceptionVector::InvalidOpcode)
+                if unsafe { *(rip as *const [u8; 2]) } == SYSCALL =>
+            {
+                crash::fatal!(
+                    "a raw `syscall` instruction: there is no Linux here, only its C functions"
+                )
+            }
             Ok(vector) => {
                 crash::fatal!("CPU exception {vector:?} at {rip:#x}, error code {error_code:#x}")
             }

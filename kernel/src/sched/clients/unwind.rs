@@ -4,15 +4,18 @@
 use super::dump;
 use crate::machine::clock::{self, Nanos, SECOND};
 use crate::machine::crash::{self, Report};
-use crate::machine::{PreemptGuard, backtrace::Backtrace, console::note, cpu, frame::Frame};
+use crate::machine::{PreemptGuard, backtrace::Backtrace, console::note, frame::Frame};
 use crate::sched::model::goroutine::{self, Goroutine, Identity};
-use crate::sched::model::{panic::Catcher, timer::Timer};
+use crate::sched::model::{panic::Catcher, panic::catch_unwind, timer::Timer};
 use crate::sched::run::{park, schedule};
-use alloc::{boxed::Box, string::ToString};
-use core::{any::Any, panic::Location, panic::PanicInfo};
-use unwinding::panic::{begin_panic, catch_unwind};
+use alloc::boxed::Box;
+use core::any::Any;
 
 pub use crate::sched::model::panic::Panic;
+
+/// Whose job it is to begin a panic: ours, or that of `std`.
+#[cfg_attr(feature = "std", path = "unwind/with_std.rs")]
+pub mod handler;
 
 /// How long the program's end waits for an unrecovered panic to run its destructors.
 const GRACE: Nanos = SECOND;
@@ -31,36 +34,8 @@ struct FatalPanic {
 
 static FATAL_PANIC: spin::Once<FatalPanic> = spin::Once::new();
 
-#[cfg_attr(target_os = "none", panic_handler)]
-fn panic(info: &PanicInfo) -> ! {
-    let g = goroutine::try_current().filter(|_| cpu::guards() == 0);
-    let location = info.location().unwrap_or(Location::caller());
-    let Some(g) = g else {
-        crash::fatal!("panic in the runtime: {} at {location}", info.message())
-    };
-
-    g.unwinding.is_panicking.set(true);
-    // This runs the program's `Display`s, so it comes first, while another panic is harmless.
-    let panic = Panic::new(info.message().to_string(), location.to_string(), g.unwinding.panic());
-    let catcher = g.unwinding.catcher.replace(Catcher::Nothing);
-    g.unwinding.panic.set(Some(panic.clone()));
-    if catcher == Catcher::Nothing || !info.can_unwind() {
-        crash::report_only(&|report| {
-            if !has_fatal_panic() {
-                report_first_cause(report);
-            }
-            report_messages(report, &panic);
-            dump::live_goroutine(report, &g);
-        });
-    }
-    if catcher == Catcher::Bottom {
-        note_fatal_panic(&g, panic.clone());
-    }
-    unwind(Box::new(panic))
-}
-
 #[inline(never)]
-fn note_fatal_panic(g: &Goroutine, panic: Panic) {
+fn backtrace_of(g: &Goroutine) -> Backtrace {
     let here = Frame::here();
     let live = here.fp..g.stack().map_or(0, |stack| stack.top());
     let read = |address: usize| {
@@ -68,12 +43,12 @@ fn note_fatal_panic(g: &Goroutine, panic: Panic) {
         // SAFETY: the word is in the live part of this goroutine's own stack.
         is_live.then(|| unsafe { *(address as *const usize) })
     };
-    let fatal = FatalPanic {
-        panic,
-        identity: g.identity.clone(),
-        cpu_time: schedule::cpu_time(),
-        backtrace: here.walk(read).collect(),
-    };
+    here.walk(read).collect()
+}
+
+fn note_fatal_panic(g: &Goroutine, panic: Panic, backtrace: Backtrace) {
+    let (identity, cpu_time) = (g.identity.clone(), schedule::cpu_time());
+    let fatal = FatalPanic { panic, identity, cpu_time, backtrace };
     let _guard = PreemptGuard::new();
     FATAL_PANIC.call_once(|| {
         Timer::daemon(mention_fatal_panic).start(clock::now() + SLOW_UNWINDING);
@@ -92,17 +67,12 @@ pub fn is_panicking() -> bool {
     goroutine::try_current().is_some_and(|g| g.unwinding.is_panicking.get())
 }
 
-fn unwind(payload: Box<dyn Any + Send>) -> ! {
-    let reason = begin_panic(payload);
-    crash::fatal!("cannot unwind the stack (reason {})", reason.0)
-}
-
 /// Ends the calling goroutine after running its destructors.
 pub fn goexit() -> ! {
     if goroutine::current().unwinding.catcher.replace(Catcher::Nothing) == Catcher::Nothing {
         crash::fatal!("goexit in a destructor of a goroutine that is already ending");
     }
-    unwind(Box::new(Goexit))
+    handler::unwind(Box::new(Goexit))
 }
 
 pub fn recover<T>(f: impl FnOnce() -> T) -> Result<T, Panic> {
@@ -113,15 +83,14 @@ pub fn recover<T>(f: impl FnOnce() -> T) -> Result<T, Panic> {
     unwinding.catcher.set(catcher);
     unwinding.is_panicking.set(is_panicking);
     unwinding.panic.set(panic);
-    result.map_err(|payload| match payload.downcast() {
-        Ok(panic) => *panic,
-        Err(_) => goexit(),
-    })
+    result
+        .map_err(|payload| if payload.is::<Goexit>() { goexit() } else { handler::caught(payload) })
 }
 
 #[cold]
 pub fn reached_bottom(payload: Box<dyn Any + Send>) {
     if !payload.is::<Goexit>() {
+        handler::uncaught(payload);
         die();
     }
 }

@@ -36,7 +36,7 @@ pub enum Flag {
 /// One more such bit: it has never run, so it needs a stack and a first frame.
 const NEW: u8 = 8;
 
-/// Who a goroutine is. It never changes.
+/// Who a goroutine is.
 #[derive(Clone)]
 pub struct Identity {
     pub id: u64,
@@ -64,11 +64,14 @@ pub struct Goroutine {
     /// While it waits for a mutex: where that mutex keeps its holder's id.
     pub waits_for: Cell<*const AtomicU64>,
     pub unwinding: Unwinding,
+    /// Where the C layer keeps its thread-locals, once it has any.
+    #[cfg(feature = "std")]
+    pub locals: Cell<*const ()>,
 
     // Under the lock of a timer heap.
     pub timeout: Place,
 
-    // These never change.
+    // These never change, but for the name that a thread of `std` gives itself as it starts.
     entry: extern "C" fn() -> !,
     pub identity: Identity,
 }
@@ -86,6 +89,8 @@ impl Goroutine {
             stack: Cell::new(stack),
             waits_for: Cell::new(ptr::null()),
             unwinding: Unwinding::default(),
+            #[cfg(feature = "std")]
+            locals: Cell::new(ptr::null()),
             timeout: Place::new(),
             entry,
             identity,

@@ -1,8 +1,8 @@
 //! What a goroutine keeps about its panics. `clients/unwind.rs` acts on it.
 #![deny(unsafe_code)]
 
-use alloc::{string::String, sync::Arc};
-use core::{cell::Cell, fmt};
+use alloc::{boxed::Box, string::String, sync::Arc};
+use core::{any::Any, cell::Cell, fmt};
 
 /// A panic that [`recover`](crate::recover) stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +64,12 @@ pub struct Unwinding {
     pub is_panicking: Cell<bool>,
     /// The latest panic whose destructors are running.
     pub panic: Cell<Option<Panic>>,
+    /// It is `main` or a thread of `std`, so its panics follow Rust.
+    #[cfg(feature = "std")]
+    pub is_thread: Cell<bool>,
+    /// The latest panic that `std` has begun, and where.
+    #[cfg(feature = "std")]
+    pub noted: Cell<Option<Box<(Panic, crate::machine::backtrace::Backtrace)>>>,
 }
 
 impl Unwinding {
@@ -72,5 +78,14 @@ impl Unwinding {
         let panic = self.panic.take();
         self.panic.set(panic.clone());
         panic
+    }
+}
+
+/// Runs `f`, and stops any unwinding that would leave it.
+#[inline(always)]
+pub fn catch_unwind<T>(f: impl FnOnce() -> T) -> Result<T, Box<dyn Any + Send>> {
+    cfg_select! {
+        feature = "std" => std::panic::catch_unwind(core::panic::AssertUnwindSafe(f)),
+        _ => unwinding::panic::catch_unwind(f),
     }
 }

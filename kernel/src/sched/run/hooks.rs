@@ -13,6 +13,9 @@ pub struct Hooks {
     pub periodic: fn(&PreemptGuard, Nanos) -> Nanos,
     /// A panic or `goexit` has unwound a goroutine's whole stack.
     pub unwound: fn(Box<dyn Any + Send>),
+    /// The calling goroutine's function has returned.
+    #[cfg(feature = "std")]
+    pub ending: fn(),
 }
 
 pub static HOOKS: spin::Once<Hooks> = spin::Once::new();

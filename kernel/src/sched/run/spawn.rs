@@ -5,7 +5,7 @@ use super::{hooks::HOOKS, schedule};
 use crate::machine::{PerCore, PreemptGuard, context::Context, cpu, cpu::per_core};
 use crate::memory::{heap, stack::Stack, stack_pool};
 use crate::sched::model::goroutine::{self, Goroutine, Identity};
-use crate::sched::model::{Runnable, counters, panic::Catcher, trace};
+use crate::sched::model::{Runnable, counters, panic, panic::Catcher, trace};
 use crate::support::reference::Ref;
 use alloc::sync::Arc;
 use burrow_abi::trace::Event;
@@ -128,10 +128,11 @@ extern "C" fn main<T, Body: FnOnce() -> T, Finish: FnOnce(Option<T>, Counted)>()
     drop(unsafe { Context::first_guard() });
     let spawned = cpu::goroutine().cast::<Spawned<Body, Finish>>();
     // SAFETY: `spawn_borrowing` made the goroutine with these types. Each closure is read once.
-    let result =
-        unwinding::panic::catch_unwind(|| unsafe { (&raw const (*spawned).body).read() }());
+    let result = panic::catch_unwind(|| unsafe { (&raw const (*spawned).body).read() }());
     goroutine::current().unwinding.catcher.set(Catcher::Nothing);
     let result = result.map_err(|payload| (HOOKS.wait().unwound)(payload)).ok();
+    #[cfg(feature = "std")]
+    (HOOKS.wait().ending)();
     // SAFETY: as above.
     (unsafe { (&raw const (*spawned).finish).read() })(result, Counted(()));
     exit(Layout::new::<Spawned<Body, Finish>>())

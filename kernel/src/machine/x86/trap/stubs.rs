@@ -82,6 +82,7 @@ burrow_spurious_stub:
     // Move the CPU's five words to the goroutine's own stack, so that it can be left there.
     inc dword ptr gs:[{GUARDS}]
     mov rax, [rsp + 32]
+    sub rax, 128 // Assembly that was written for Linux may be using this "red zone".
     xchg rax, rsp
     .irp offset, 40, 32, 24, 16, 8
         push qword ptr [rax + \offset]

@@ -1,0 +1,61 @@
+//! What the crate `burrow-libc` needs beyond the public API. It may change at any time.
+
+use crate::machine::{PreemptGuard, cpu, crash};
+use crate::sched::goroutine::{self, Goroutine};
+use crate::time::{Duration, Instant};
+
+pub use crate::io::print::write_bytes;
+pub use crate::machine::console::Stream;
+pub use crate::sched::unwind::handler::install_hook;
+pub use crate::sync::futex::{Woken, wait as futex_wait, wake as futex_wake};
+
+/// The moment from which the monotonic clock counts.
+pub fn boot() -> Instant {
+    Instant::from_nanos(0)
+}
+
+/// The calling goroutine's pointer to its thread-locals, which is null at first. `None` in the
+/// scheduler, where only a panic asks.
+#[inline(always)]
+pub fn locals() -> Option<*const ()> {
+    goroutine::try_current().map(|g| g.locals.get())
+}
+
+/// Unless that pointer is null when the goroutine ends, `burrow_drop_locals` is then called.
+pub fn set_locals(locals: *const ()) {
+    goroutine::current().locals.set(locals);
+}
+
+pub(crate) fn drop_locals() {
+    unsafe extern "Rust" {
+        safe fn burrow_drop_locals();
+    }
+    if !goroutine::current().locals.get().is_null() {
+        burrow_drop_locals();
+    }
+}
+
+/// Makes the calling goroutine's panics follow Rust.
+pub fn become_thread() {
+    goroutine::current().unwinding.is_thread.set(true);
+}
+
+/// Names the calling goroutine in dumps.
+pub fn set_name(name: &str) {
+    let (name, guard) = (Some(name.into()), PreemptGuard::new());
+    // SAFETY: a running goroutine's name is read only by itself, or while it is stopped.
+    let old =
+        unsafe { (&raw mut (*cpu::goroutine().cast::<Goroutine>()).identity.name).replace(name) };
+    drop((guard, old));
+}
+
+/// Ends the program with a report of the calling goroutine.
+pub fn fatal(message: &str) -> ! {
+    crash::fatal!("{message}")
+}
+
+/// The time since [`boot`].
+#[inline]
+pub fn uptime() -> Duration {
+    boot().elapsed()
+}
