@@ -1,13 +1,38 @@
 //! What the crate `burrow-libc` needs beyond the public API. It may change at any time.
 
-use crate::machine::{PreemptGuard, cpu, crash};
+use crate::machine::{PreemptGuard, SpinLock, cpu, crash};
+use crate::sched::devices;
 use crate::sched::goroutine::{self, Goroutine};
 use crate::time::{Duration, Instant};
 
 pub use crate::io::print::write_bytes;
 pub use crate::machine::console::Stream;
+pub use crate::net::readiness::{Pollable, Readiness, Watcher};
 pub use crate::sched::unwind::handler::install_hook;
 pub use crate::sync::futex::{Woken, wait as futex_wait, wake as futex_wake};
+
+/// A lock that a [`Watcher`] may take.
+pub struct ShortLock<T>(SpinLock<T>);
+
+impl<T> ShortLock<T> {
+    /// It guards `value`.
+    pub const fn new(value: T) -> Self {
+        Self(SpinLock::new(value))
+    }
+
+    /// # Safety
+    /// `f` must not park, since preemption is off.
+    #[inline]
+    pub unsafe fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
+        f(&mut self.0.lock())
+    }
+}
+
+/// Runs `wait`, which the network may end, so that no deadlock is reported meanwhile.
+pub fn await_network<R>(wait: impl FnOnce() -> R) -> R {
+    let _awaited = devices::Awaited::begin();
+    wait()
+}
 
 /// The moment from which the monotonic clock counts.
 pub fn boot() -> Instant {

@@ -1,12 +1,68 @@
 //! How a C function fails.
 
 use crate::locals;
+use burrow::io::{self, ErrorKind};
 use libc::{c_char, c_int};
 
 /// A number such as `EINVAL`.
+#[derive(Clone, Copy, PartialEq)]
 pub struct Errno(pub c_int);
 
 pub type Result<T> = std::result::Result<T, Errno>;
+
+const TEXTS: &[(c_int, &str)] = &[
+    (libc::EACCES, "Permission denied"),
+    (libc::EADDRINUSE, "Address in use"),
+    (libc::EADDRNOTAVAIL, "Address not available"),
+    (libc::EAFNOSUPPORT, "Only IPv4 is supported on Burrow"),
+    (libc::EAGAIN, "Resource temporarily unavailable"),
+    (libc::EBADF, "Bad file descriptor"),
+    (libc::ECONNREFUSED, "Connection refused"),
+    (libc::ECONNRESET, "Connection reset by peer"),
+    (libc::EEXIST, "Already exists"),
+    (libc::EHOSTUNREACH, "Host is unreachable"),
+    (libc::EINPROGRESS, "Operation in progress"),
+    (libc::EINVAL, "Invalid argument"),
+    (libc::EIO, "Input/output error"),
+    (libc::EISCONN, "Socket is connected"),
+    (libc::ENETUNREACH, "Network is unreachable"),
+    (libc::ENOENT, "Not found"),
+    (libc::ENOMEM, "Out of memory"),
+    (libc::ENOSYS, "Not supported on Burrow"),
+    (libc::ENOTCONN, "Socket is not connected"),
+    (libc::ENOTSOCK, "Not a socket"),
+    (libc::ENOTTY, "Not a terminal"),
+    (libc::EPIPE, "Broken pipe"),
+    (libc::ETIMEDOUT, "Timed out"),
+];
+
+impl From<io::Error> for Errno {
+    fn from(error: io::Error) -> Self {
+        Self(match error.kind() {
+            ErrorKind::AddrInUse => libc::EADDRINUSE,
+            ErrorKind::AddrNotAvailable => libc::EADDRNOTAVAIL,
+            ErrorKind::BrokenPipe => libc::EPIPE,
+            ErrorKind::ConnectionRefused => libc::ECONNREFUSED,
+            ErrorKind::ConnectionReset => libc::ECONNRESET,
+            ErrorKind::HostUnreachable => libc::EHOSTUNREACH,
+            ErrorKind::InvalidInput => libc::EINVAL,
+            ErrorKind::NetworkUnreachable => libc::ENETUNREACH,
+            ErrorKind::NotConnected => libc::ENOTCONN,
+            ErrorKind::NotFound => libc::ENOENT,
+            ErrorKind::OutOfMemory => libc::ENOMEM,
+            ErrorKind::PermissionDenied => libc::EACCES,
+            ErrorKind::TimedOut => libc::ETIMEDOUT,
+            ErrorKind::Unsupported => libc::ENOSYS,
+            _ => libc::EIO,
+        })
+    }
+}
+
+/// Like [`c`], for a body that uses `?`.
+#[inline]
+pub fn try_c<T: From<i8>>(body: impl FnOnce() -> Result<T>) -> T {
+    c(body())
+}
 
 /// Makes a result what C expects: on failure, -1 with the cause in `errno`.
 #[inline]
@@ -23,17 +79,7 @@ export! {
     }
 
     fn __xpg_strerror_r(number: c_int, buffer: *mut c_char, size: usize) -> c_int {
-        let text = match number {
-            libc::EAGAIN => "Resource temporarily unavailable",
-            libc::EBADF => "Bad file descriptor",
-            libc::EINVAL => "Invalid argument",
-            libc::EIO => "Input/output error",
-            libc::ENOMEM => "Cannot allocate memory",
-            libc::ENOSYS => "Not supported on Burrow",
-            libc::ENOTTY => "Not a terminal",
-            libc::ETIMEDOUT => "Timed out",
-            _ => "Unknown error",
-        };
+        let text = TEXTS.iter().find(|it| it.0 == number).map_or("Unknown error", |it| it.1);
         if text.len() >= size {
             return libc::ERANGE;
         }

@@ -14,14 +14,20 @@ macro_rules! export {
     )*};
 }
 
+pub mod address;
+pub mod descriptor;
 pub mod environment;
+pub mod epoll;
 pub mod errno;
 pub mod locals;
 pub mod math;
 pub mod memory;
+pub mod pipe;
 pub mod process;
+pub mod socket;
 pub mod streams;
 pub mod syscall;
 pub mod thread;
 pub mod time;
 pub mod unsupported;
+pub mod watch;

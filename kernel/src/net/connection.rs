@@ -164,6 +164,8 @@ impl Connection {
                 newcomer_for = tcp.ending.is_none().then_some(backlog);
             }
         }
+        #[cfg(feature = "std")]
+        tcp.tell_watcher();
         let woken = [Direction::Read, Direction::Write].map(|direction| {
             let wakes = !tcp.waiters(direction).is_empty() && tcp.is_ready(direction);
             wakes.then(|| tcp.waiters(direction).choose(End::Front))?

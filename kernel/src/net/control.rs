@@ -4,6 +4,8 @@ use super::ends::Ends;
 use super::glue::Reminder;
 use super::handshake::Backlog;
 use super::orphan::{Orphan, Situation};
+#[cfg(feature = "std")]
+use super::readiness::{Readiness, Watcher};
 use crate::io::{Error, ErrorKind, Result};
 use crate::sync::wait_queue::WaitQueue;
 use alloc::sync::Arc;
@@ -39,6 +41,9 @@ pub struct Tcp {
     pub reminder: Reminder,
     readers: WaitQueue<()>,
     writers: WaitQueue<()>,
+    /// With the readiness that it last knew of.
+    #[cfg(feature = "std")]
+    pub watcher: Option<(Watcher, Readiness)>,
 }
 
 pub enum Owner {
@@ -89,6 +94,8 @@ impl Tcp {
             reminder,
             readers: WaitQueue::new(),
             writers: WaitQueue::new(),
+            #[cfg(feature = "std")]
+            watcher: None,
         }
     }
 
@@ -121,6 +128,32 @@ impl Tcp {
                 self.is_deaf || self.socket().can_recv() || !self.socket().may_recv()
             }
             Direction::Write => self.socket().can_send() || !self.socket().may_send(),
+        }
+    }
+
+    #[cfg(feature = "std")]
+    pub fn readiness(&mut self) -> Readiness {
+        use smoltcp::socket::tcp::State::{Established, FinWait1, FinWait2};
+        Readiness {
+            can_read: self.is_ready(Direction::Read),
+            can_write: self.is_ready(Direction::Write),
+            has_ended: self.is_deaf
+                || !matches!(self.socket().state(), Established | FinWait1 | FinWait2),
+        }
+    }
+
+    /// Tells the watcher if something has become possible that was not.
+    #[cfg(feature = "std")]
+    pub fn tell_watcher(&mut self) {
+        let now = self.watcher.is_some().then(|| self.readiness());
+        if let Some(((watcher, known), now)) = self.watcher.as_mut().zip(now) {
+            let was = core::mem::replace(known, now);
+            if now.can_read && !was.can_read
+                || now.can_write && !was.can_write
+                || now.has_ended && !was.has_ended
+            {
+                watcher();
+            }
         }
     }
 

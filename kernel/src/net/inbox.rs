@@ -1,5 +1,8 @@
 //! Waiting for the network, and a queue that the poller fills for goroutines to wait on.
 
+#[cfg(feature = "std")]
+use super::readiness::{Readiness, Watcher};
+use super::timeout::AT_ONCE;
 use crate::io::{Error, ErrorKind, Result};
 use crate::machine::clock::Nanos;
 use crate::machine::{SpinGuard, SpinLock};
@@ -14,6 +17,9 @@ pub fn park<S>(
     queue: impl Fn(&mut S) -> &mut WaitQueue<()>,
     deadline: Option<Nanos>,
 ) -> Result<()> {
+    if deadline == Some(AT_ONCE) {
+        return Err(timed_out());
+    }
     let _awaited = devices::Awaited::begin();
     match Wait::on(WaitReason::Io).until(deadline).park(guard, queue, &Waiter::new(())) {
         true => Ok(()),
@@ -34,16 +40,39 @@ struct Contents<T> {
     /// An error for the next call on the socket.
     error: Option<Error>,
     waiters: WaitQueue<()>,
+    #[cfg(feature = "std")]
+    watcher: Option<Watcher>,
 }
 
 impl<T> Inbox<T> {
     pub fn new() -> Self {
         let (items, waiters) = (VecDeque::new(), WaitQueue::new());
-        Self(SpinLock::new(Contents { items, is_closed: false, error: None, waiters }))
+        Self(SpinLock::new(Contents {
+            items,
+            is_closed: false,
+            error: None,
+            waiters,
+            #[cfg(feature = "std")]
+            watcher: None,
+        }))
     }
 
     pub fn len(&self) -> usize {
         self.0.lock().items.len()
+    }
+
+    #[cfg(feature = "std")]
+    pub fn readiness(&self) -> Readiness {
+        let contents = self.0.lock();
+        Readiness {
+            can_read: !contents.items.is_empty() || contents.error.is_some(),
+            ..Readiness::default()
+        }
+    }
+
+    #[cfg(feature = "std")]
+    pub fn watch(&self, watcher: Watcher) {
+        self.0.lock().watcher = Some(watcher);
     }
 
     /// Gives the item back if the inbox is closed.
@@ -100,6 +129,8 @@ impl<T> Contents<T> {
 }
 
 fn wake_one<T>(mut contents: SpinGuard<Contents<T>>) {
+    #[cfg(feature = "std")]
+    contents.watcher.iter().for_each(|watcher| watcher());
     let waiter = contents.waiters.choose(End::Front);
     drop(contents);
     waiter.into_iter().for_each(|waiter| waiter.wake());

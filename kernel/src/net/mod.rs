@@ -61,6 +61,8 @@ mod network;
 mod orphan;
 mod poller;
 mod ports;
+#[cfg(feature = "std")]
+pub(crate) mod readiness;
 mod secrets;
 mod tcp;
 mod time_wait;

@@ -23,6 +23,7 @@ struct Listening {
     network: &'static Network,
     address: SocketAddrV4,
     backlog: Arc<Backlog>,
+    timeout: Timeout,
 }
 
 impl TcpListener {
@@ -31,13 +32,13 @@ impl TcpListener {
         address::try_each("listen on", address, |address| {
             let (network, backlog) = (network::start()?, Arc::new(Backlog::new()));
             let address = network.bind(|ports| &mut ports.listeners, address, &backlog)?;
-            Ok(Self(Arc::new(Listening { network, address, backlog })))
+            Ok(Self(Arc::new(Listening { network, address, backlog, timeout: Timeout::none() })))
         })
     }
 
     /// Waits for a connection, and returns it with the peer's address.
     pub fn accept(&self) -> Result<(TcpStream, SocketAddr)> {
-        let connection = self.0.backlog.established.pop(None)?;
+        let connection = self.0.backlog.established.pop(self.0.timeout.deadline())?;
         let peer = connection.ends.peer.into();
         Ok((TcpStream::new(connection), peer))
     }
@@ -247,4 +248,64 @@ impl fmt::Debug for TcpStream {
         let ends = self.0.connection.ends;
         f.debug_struct("TcpStream").field("addr", &ends.local).field("peer", &ends.peer).finish()
     }
+}
+
+#[cfg(feature = "std")]
+mod with_std {
+    use super::{TcpListener, TcpStream};
+    use crate::net::readiness::{Pollable, Readiness, Watcher};
+    use core::sync::atomic::Ordering::Relaxed;
+    use std::io;
+
+    impl Pollable for TcpListener {
+        fn readiness(&self) -> Readiness {
+            self.0.backlog.established.readiness()
+        }
+
+        fn watch(&self, watcher: Watcher) {
+            self.0.backlog.established.watch(watcher);
+        }
+
+        fn set_nonblocking(&self, is_nonblocking: bool) {
+            self.0.timeout.is_nonblocking.store(is_nonblocking, Relaxed);
+        }
+    }
+
+    impl Pollable for TcpStream {
+        fn readiness(&self) -> Readiness {
+            self.0.connection.tcp.lock().readiness()
+        }
+
+        fn watch(&self, watcher: Watcher) {
+            let mut tcp = self.0.connection.tcp.lock();
+            tcp.watcher = Some((watcher, tcp.readiness()));
+        }
+
+        fn set_nonblocking(&self, is_nonblocking: bool) {
+            self.0.read_timeout.is_nonblocking.store(is_nonblocking, Relaxed);
+            self.0.write_timeout.is_nonblocking.store(is_nonblocking, Relaxed);
+        }
+    }
+
+    macro_rules! std_traits {
+        ($($stream:ty),*) => {$(
+            impl io::Read for $stream {
+                fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+                    Ok(self.receive(buffer, true)?)
+                }
+            }
+
+            impl io::Write for $stream {
+                fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+                    Ok(self.send(bytes)?)
+                }
+
+                fn flush(&mut self) -> io::Result<()> {
+                    Ok(())
+                }
+            }
+        )*};
+    }
+
+    std_traits!(TcpStream, &TcpStream);
 }

@@ -4,30 +4,41 @@ use crate::io::{Error, ErrorKind, Result};
 use crate::machine::SpinLock;
 use crate::machine::clock::Nanos;
 use crate::time::{self, Duration};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The deadline of a call that must not wait.
+pub const AT_ONCE: Nanos = 0;
 
 /// How long each call of one kind may wait.
-pub struct Timeout(SpinLock<Option<Duration>>);
+pub struct Timeout {
+    limit: SpinLock<Option<Duration>>,
+    pub is_nonblocking: AtomicBool,
+}
 
 impl Timeout {
     pub const fn none() -> Self {
-        Self(SpinLock::new(None))
+        Self { limit: SpinLock::new(None), is_nonblocking: AtomicBool::new(false) }
     }
 
     pub fn set(&self, timeout: Option<Duration>) -> Result<()> {
         if timeout == Some(Duration::ZERO) {
             return Err(Error::new(ErrorKind::InvalidInput, "a timeout must be above zero"));
         }
-        *self.0.lock() = timeout;
+        *self.limit.lock() = timeout;
         Ok(())
     }
 
     pub fn get(&self) -> Option<Duration> {
-        *self.0.lock()
+        *self.limit.lock()
     }
 
     /// For a call that begins now.
     pub fn deadline(&self) -> Option<Nanos> {
-        self.get().map(time::deadline_in)
+        if self.is_nonblocking.load(Relaxed) {
+            Some(AT_ONCE)
+        } else {
+            self.get().map(time::deadline_in)
+        }
     }
 }
 

@@ -160,3 +160,22 @@ impl fmt::Debug for UdpSocket {
         f.debug_struct("UdpSocket").field("addr", &self.0.address).finish()
     }
 }
+
+#[cfg(feature = "std")]
+impl super::readiness::Pollable for UdpSocket {
+    fn readiness(&self) -> super::readiness::Readiness {
+        super::readiness::Readiness { can_write: true, ..self.0.mailbox.datagrams.readiness() }
+    }
+
+    fn watch(&self, watcher: super::readiness::Watcher) {
+        self.0.mailbox.datagrams.watch(watcher);
+    }
+
+    /// A send waits only for the card, and not for long.
+    fn set_nonblocking(&self, is_nonblocking: bool) {
+        self.0
+            .read_timeout
+            .is_nonblocking
+            .store(is_nonblocking, core::sync::atomic::Ordering::Relaxed);
+    }
+}

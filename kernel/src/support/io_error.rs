@@ -18,12 +18,19 @@ pub struct Error {
 
 /// Defines [`ErrorKind`], and gives each kind its nearest in `embedded-io`.
 macro_rules! kinds {
-    ($($(#[$doc:meta])* $kind:ident => $embedded:ident,)*) => {
+    ($($(#[$doc:meta])* $kind:ident => $embedded:ident $std:ident,)*) => {
         /// The kinds of [`Error`]. Those that std has too mean what they do there.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum ErrorKind {
             $($(#[$doc])* $kind,)*
+        }
+
+        #[cfg(feature = "std")]
+        impl From<Error> for std::io::Error {
+            fn from(error: Error) -> Self {
+                Self::new(match error.kind { $(ErrorKind::$kind => std::io::ErrorKind::$std,)* }, error)
+            }
         }
 
         impl embedded_io::Error for Error {
@@ -36,43 +43,44 @@ macro_rules! kinds {
     };
 }
 
+// Each kind, and the nearest in `embedded_io` and in `std`.
 kinds! {
     /// There is no such device or name.
-    NotFound => NotFound,
+    NotFound => NotFound NotFound,
     /// The disk is read-only.
-    PermissionDenied => PermissionDenied,
+    PermissionDenied => PermissionDenied PermissionDenied,
     /// Nothing listens at that address.
-    ConnectionRefused => ConnectionRefused,
+    ConnectionRefused => ConnectionRefused ConnectionRefused,
     /// The peer broke off the connection.
-    ConnectionReset => ConnectionReset,
+    ConnectionReset => ConnectionReset ConnectionReset,
     /// That machine is not there, or cannot be reached.
-    HostUnreachable => Other,
+    HostUnreachable => Other HostUnreachable,
     /// There is no route to that address.
-    NetworkUnreachable => Other,
+    NetworkUnreachable => Other NetworkUnreachable,
     /// The program has closed the listener or the socket. Go: `net.ErrClosed`.
-    Closed => Other,
+    Closed => Other NotConnected,
     /// The socket has no peer.
-    NotConnected => NotConnected,
+    NotConnected => NotConnected NotConnected,
     /// Another socket has that port.
-    AddrInUse => AddrInUse,
+    AddrInUse => AddrInUse AddrInUse,
     /// The address is not this machine's, or no port is free.
-    AddrNotAvailable => AddrNotAvailable,
+    AddrNotAvailable => AddrNotAvailable AddrNotAvailable,
     /// The stream was shut down for writing.
-    BrokenPipe => BrokenPipe,
+    BrokenPipe => BrokenPipe BrokenPipe,
     /// An argument is out of range or malformed.
-    InvalidInput => InvalidInput,
+    InvalidInput => InvalidInput InvalidInput,
     /// What was read is malformed.
-    InvalidData => InvalidData,
+    InvalidData => InvalidData InvalidData,
     /// The time ran out.
-    TimedOut => TimedOut,
+    TimedOut => TimedOut TimedOut,
     /// The input ended too soon.
-    UnexpectedEof => Other,
+    UnexpectedEof => Other UnexpectedEof,
     /// Burrow or the device cannot do that.
-    Unsupported => Unsupported,
+    Unsupported => Unsupported Unsupported,
     /// There is no memory for a buffer.
-    OutOfMemory => OutOfMemory,
+    OutOfMemory => OutOfMemory OutOfMemory,
     /// Anything else, such as a device's own error.
-    Other => Other,
+    Other => Other Other,
 }
 
 impl Error {

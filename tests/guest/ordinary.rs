@@ -1,0 +1,44 @@
+//! An ordinary Rust program, with `std`. Its first argument names what the host is to judge.
+
+#[cfg(test)]
+#[path = "std"]
+mod tests {
+    mod sockets;
+    mod threads;
+}
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::sync::{Mutex, RwLock, mpsc};
+use std::{env, thread};
+
+fn main() {
+    match &*env::args().nth(1).unwrap() {
+        "cat" => {
+            _ = io::copy(&mut io::stdin(), &mut io::stdout()).and_then(|_| io::stdout().flush())
+        }
+        "main-panics" => panic!("in main"),
+        "goroutine-panics" => burrow::go(|| panic!("in a goroutine")).join(),
+        "deadlock" => {
+            static LOCK: Mutex<()> = Mutex::new(());
+            let _held = LOCK.lock();
+            let second = thread::Builder::new().name("second".into());
+            _ = second.spawn(|| drop(LOCK.lock())).unwrap().join();
+        }
+        "random" => println!("{:?}", HashSet::<u8>::from_iter(0..20)),
+        // SAFETY: it does not return.
+        "syscall" => unsafe { std::arch::asm!("syscall") },
+        "crowd" => {
+            let (gate, (arrived, arrivals)) = (RwLock::new(()), mpsc::channel());
+            thread::scope(|scope| {
+                let _closed = gate.write().unwrap();
+                for _ in 0..100_000 {
+                    scope.spawn(|| arrived.send(()).map(|()| drop(gate.read())));
+                }
+                arrivals.iter().take(100_000).for_each(drop);
+                println!("{} goroutines", burrow::runtime::num_goroutine());
+            });
+        }
+        other => panic!("no case is called {other}"),
+    }
+}

@@ -1,0 +1,105 @@
+//! Ordinary Rust, with `std`.
+
+use std::{fs, path::Path};
+
+use burrow_tests::{Outcome, Run, Session, burrow, free_port, guest, guest_tests, program};
+
+fn case(name: &str) -> Run {
+    guest("ordinary").arg(name)
+}
+
+#[test]
+fn its_own_tests_pass_under_constant_preemption() {
+    guest_tests("ordinary").cpus(2).env("GODEBUG", "slice=100").run().passes();
+}
+
+#[test]
+fn any_bytes_pass_through_the_streams() {
+    let bytes: Vec<u8> = (0..=255).cycle().take(100_000).collect();
+    assert!(case("cat").stdin(&*bytes).command().output().unwrap().stdout == bytes);
+}
+
+#[test]
+fn a_panic_follows_rust_in_main_and_go_in_a_goroutine() {
+    let main = case("main-panics").env("RUST_BACKTRACE", 1).run();
+    main.has_status(101)
+        .stderr_has("panicked at tests/guest/ordinary.rs:")
+        .stderr_has("main::main(...)");
+    let goroutine = case("goroutine-panics").run();
+    goroutine.has_status(2).never_says("panicked at").stderr_has("panic: in a goroutine\n");
+    goroutine.stderr_has("main::main::{closure");
+}
+
+#[test]
+fn a_deadlock_shows_each_threads_name_and_line() {
+    let outcome = case("deadlock").run();
+    outcome.has_status(2).stderr_has("deadlock!").stderr_has("\"second\" [futex]:");
+    outcome.stderr_has("\n\ttests/guest/ordinary.rs:");
+}
+
+#[test]
+fn a_seed_decides_the_order_of_a_hash_map() {
+    let [first, again, other] = [1, 1, 2].map(|seed| case("random").seed(seed).run().stdout);
+    assert!(first == again && first != other, "{first}{again}{other}");
+}
+
+#[test]
+fn a_raw_system_call_is_named() {
+    case("syscall").run().has_status(2).stderr_has("raw `syscall`").stderr_has("ordinary.rs:");
+}
+
+#[test]
+fn a_hundred_thousand_threads_fit_in_2_gib() {
+    case("crowd").cpus(2).memory("2G").run().succeeds().stdout_is("100001 goroutines\n");
+}
+
+fn write(folder: &Path, files: &[(&str, &str)]) {
+    for (name, text) in files {
+        fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
+        fs::write(folder.join(name), text).unwrap();
+    }
+}
+
+#[test]
+fn a_workspace_runs_and_is_tested_unchanged() {
+    let folder = tempfile::TempDir::with_prefix("my work, ").unwrap();
+    let manifest = "[package]\nname = 'app'\nedition = '2024'\n[features]\nloud = []";
+    write(
+        folder.path(),
+        &[
+            ("Cargo.toml", "[workspace]\nresolver = '3'\nmembers = ['app']"),
+            ("app/Cargo.toml", manifest),
+            ("app/build.rs", r#"fn main() { println!("cargo::rustc-env=WORD=built") }"#),
+            (
+                "app/src/main.rs",
+                r#"fn main() { print!("{} {}", env!("WORD"), cfg!(feature = "loud")) } #[test] fn good() {} #[test] fn bad() { panic!() }"#,
+            ),
+            ("app/examples/other.rs", r#"fn main() { print!("{}", burrow::go(|| 42).join()) }"#),
+        ],
+    );
+    let run = |words: &str| {
+        Outcome::of(burrow().current_dir(&folder).args(words.split(' ')).arg("--timeout=120"))
+    };
+    run("run . -p app -F loud").succeeds().stdout_is("built true");
+    run("run . --example other").succeeds().stdout_is("42");
+    run("test good").passes();
+    run("test").has_status(1).stdout_has("test bad ... FAILED");
+    let mut names: Vec<_> =
+        fs::read_dir(&folder).unwrap().map(|it| it.unwrap().file_name()).collect();
+    names.sort();
+    assert_eq!(names, ["Cargo.lock", "Cargo.toml", "app"]);
+}
+
+#[test]
+#[ignore = "slow: it builds tokio and axum"]
+fn an_axum_server_on_tokio_answers_wrk() {
+    let port = free_port();
+    let run =
+        program("tests/guest/axum").cpus(2).timeout(600).option("--publish", format!("{port}:80"));
+    let mut server = Session::start(run.command());
+    server.wait_for("asked itself: hello");
+    let mut wrk = std::process::Command::new("wrk");
+    let load = Outcome::of(wrk.args(["-t1", "-c64", "-d5s", &format!("http://127.0.0.1:{port}/")]));
+    println!("{}", load.stdout);
+    load.succeeds().stdout_has("Requests/sec").never_says("errors").never_says("Non-2xx");
+}
