@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::{
+    compile::Kind,
     disk,
+    folders::Folder,
     parse::parse_cores,
     qemu::{self, Accelerator, Boot, Clock, Firmware, Machine, Memory, Network},
     status::bail_usage,
@@ -43,6 +45,9 @@ pub struct GuestOptions {
     /// Attach a raw disk image (repeatable)
     #[arg(long, value_name = "FILE")]
     disk: Vec<PathBuf>,
+    /// Let a program with `std` use a folder (repeatable). The first is its current folder
+    #[arg(long, value_name = "HOST[:GUEST][:ro]")]
+    pub dir: Vec<Folder>,
     #[command(flatten)]
     network: Network,
     /// Record the scheduler's events, as a page (.html) or for `go tool trace` (.trace)
@@ -86,6 +91,18 @@ impl GuestOptions {
         self.disk.iter().try_for_each(|path| disk::check(path))?;
         self.network.check()?;
         Ok(machine)
+    }
+
+    pub fn check_folders(&self, kind: Kind) -> Result<()> {
+        if kind == Kind::NoStd && !self.dir.is_empty() {
+            bail_usage!("--dir needs a program with `std`, and this one is `no_std`");
+        }
+        if self.explore.is_some() && self.dir.iter().any(|folder| !folder.is_read_only) {
+            bail_usage!(
+                "--explore needs each --dir to end in :ro, or one seed would change what the next finds"
+            );
+        }
+        Ok(())
     }
 
     /// Where `--trace` writes.

@@ -19,8 +19,9 @@ use crate::{
     backtrace::Printer,
     compile::Executable,
     console::{Console, Report, Streams, Transcript},
+    folders::{Folder, Service},
     gdb, image,
-    qemu::{self, Control, Ending, Guest, Machine, Stop},
+    qemu::{self, Clock, Control, Ending, Guest, Machine, Stop},
     signals::Deferral,
     trace::Capture,
 };
@@ -34,6 +35,7 @@ pub struct Launch<'a> {
     pub record: &'a str,
     /// The variables of `--env`.
     pub variables: &'a [String],
+    pub folders: &'a [Folder],
     pub timeout: Option<Duration>,
     /// Whether to show what the firmware writes.
     pub verbose: bool,
@@ -58,6 +60,7 @@ impl<'a> Launch<'a> {
             machine,
             record,
             variables: &[],
+            folders: &[],
             timeout: None,
             verbose: false,
             waits_for_gdb: false,
@@ -70,6 +73,7 @@ impl<'a> Launch<'a> {
         let is_held = self.machine.network.is_open();
         let mut record = self.record.to_owned();
         record.extend(is_held.then(|| Entry::Held.to_string()));
+        record.extend(self.folders.iter().map(|folder| Entry::Folder(&folder.at).to_string()));
         let image = image::temporary(self.machine.boot, self.executable, &record)?;
 
         let mut qemu = self.machine.command()?;
@@ -78,11 +82,14 @@ impl<'a> Launch<'a> {
         self.capture.map_or(Ok(()), |capture| capture.attach(&mut qemu))?;
         let symbols = self.executable.with_symbols();
         let _debugger = self.waits_for_gdb.then(|| gdb::attach(&mut qemu, &symbols)).transpose()?;
+        let is_seeded = matches!(self.machine.clock, Clock::Virtual);
+        let service = Service::attach(&mut qemu, self.folders, is_seeded)?;
         let monitor = qemu::attach_monitor(&mut qemu)?;
 
         let started = Instant::now();
         let mut guest = Guest::start(qemu)?;
         let control = Control::new(&mut guest, monitor, shared, &self.machine.network);
+        service.into_iter().for_each(|service| service.start(control.clone()));
         let console = Console {
             streams: streams.clone(),
             verbose: self.verbose,

@@ -9,6 +9,7 @@ mod compile;
 mod console;
 mod disk;
 mod explore;
+mod folders;
 mod gdb;
 mod guest_options;
 mod image;

@@ -9,6 +9,7 @@ use crate::{
     compile::{Executable, Program},
     console::{Streams, Terminal},
     explore::{self, Replay},
+    folders::Folder,
     guest_options::GuestOptions,
     image,
     image_options::ImageOptions,
@@ -66,11 +67,12 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     let mut program = Program::find(&image.program)?.select(&image.selection)?;
     program.is_optimised = !guest.gdb;
     record::hosted(&program.name, image, guest.seed)?;
+    guest.check_folders(program.kind()?)?;
     let (machine, trace) = (guest.machine()?, guest.trace()?);
 
     let executable = program.compile(image.profile())?;
     let (name, trace) = (&program.name, trace.as_ref());
-    Run { name, image, guest, timeout: *timeout, machine: &machine, trace }
+    Run { name, image, guest, folders: &guest.dir, timeout: *timeout, machine: &machine, trace }
         .execute::<RunOptions>(&executable)
 }
 
@@ -79,6 +81,7 @@ pub struct Run<'a> {
     pub name: &'a str,
     pub image: &'a ImageOptions,
     pub guest: &'a GuestOptions,
+    pub folders: &'a [Folder],
     pub timeout: Option<Duration>,
     pub machine: &'a Machine,
     pub trace: Option<&'a Destination>,
@@ -87,12 +90,13 @@ pub struct Run<'a> {
 impl Run<'_> {
     /// Boots it once, or for each seed of `--explore`. `Options` are those that the user has given.
     pub fn execute<Options: Args>(&self, executable: &Executable) -> Result<u8> {
-        let Self { name, image, guest, timeout, machine, trace } = *self;
+        let Self { name, image, guest, folders, timeout, machine, trace } = *self;
         let record = record::hosted(name, image, guest.seed)?;
         machine.check_memory(image::elf::end(&executable.stripped()?)?)?;
         image::prepare(machine.boot)?;
         let launch = Launch {
             variables: &image.env,
+            folders,
             timeout: timeout.or(guest.explore.map(|_| explore::DEFAULT_TIMEOUT)),
             verbose: image.verbose,
             waits_for_gdb: guest.gdb,

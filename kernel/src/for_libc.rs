@@ -3,7 +3,11 @@
 use crate::machine::{PreemptGuard, SpinLock, cpu, crash};
 use crate::sched::devices;
 use crate::sched::goroutine::{self, Goroutine};
+use crate::sync::{LazyLock, Mutex};
 use crate::time::{Duration, Instant};
+use crate::{drivers::host_files, env};
+use burrow_abi::boot::Entry;
+use burrow_abi::files::{Reply, Request};
 
 pub use crate::io::print::write_bytes;
 pub use crate::machine::console::Stream;
@@ -32,6 +36,25 @@ impl<T> ShortLock<T> {
 pub fn await_network<R>(wait: impl FnOnce() -> R) -> R {
     let _awaited = devices::Awaited::begin();
     wait()
+}
+
+/// Where the folders of the host appear, by their numbers.
+pub fn host_folders() -> impl Iterator<Item = &'static str> {
+    env::entries()
+        .filter_map(|entry| if let Entry::Folder(path) = entry { Some(path) } else { None })
+}
+
+/// Makes a call on one of them. `data` goes with a write, and what it gives comes back in `answer`.
+pub fn call_host(folder: usize, request: Request, data: &[u8], answer: &mut [u8]) -> Reply {
+    static IS_SEEDED: LazyLock<Mutex<bool>> = LazyLock::new(|| Mutex::new(env::seed().is_some()));
+    let is_seeded = IS_SEEDED.lock();
+    // SAFETY: the lock lets one call at a time through.
+    unsafe { host_files::call(folder, request, data, answer, *is_seeded) }
+}
+
+/// Whether the `burrow` command runs the program.
+pub fn is_hosted() -> bool {
+    env::has(Entry::Hosted)
 }
 
 /// The moment from which the monotonic clock counts.

@@ -7,6 +7,9 @@ mod tests {
     mod threads;
 }
 
+#[path = "std/files.rs"]
+mod files;
+
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::sync::{Mutex, RwLock, mpsc};
@@ -16,6 +19,21 @@ fn main() {
     match &*env::args().nth(1).unwrap() {
         "cat" => {
             _ = io::copy(&mut io::stdin(), &mut io::stdout()).and_then(|_| io::stdout().flush())
+        }
+        "files" => {
+            files::exercise(env::args().nth(2).unwrap().as_ref()).unwrap();
+            println!("{:?}", std::time::Instant::now());
+        }
+        "probe" => {
+            for path in env::args().skip(2) {
+                let (read, written) =
+                    (std::fs::read_to_string(&path), std::fs::write(&path, "new"));
+                println!(
+                    "{:?} {:?}",
+                    read.map_err(|it| it.kind()),
+                    written.map_err(|it| it.kind())
+                );
+            }
         }
         "main-panics" => panic!("in main"),
         "goroutine-panics" => burrow::go(|| panic!("in a goroutine")).join(),

@@ -53,6 +53,63 @@ fn a_hundred_thousand_threads_fit_in_2_gib() {
     case("crowd").cpus(2).memory("2G").run().succeeds().stdout_is("100001 goroutines\n");
 }
 
+#[path = "../guest/std/files.rs"]
+mod files;
+
+#[test]
+fn files_behave_as_on_the_host() {
+    let folders = [(); 2].map(|()| tempfile::TempDir::with_prefix("my: files, ").unwrap());
+    files::exercise(folders[0].path()).unwrap();
+    case("files").arg("/tmp").run().succeeds();
+    case("files").arg(".").option("--dir", folders[1].path()).run().succeeds();
+    assert_eq!(fs::read_to_string(folders[1].path().join("kept")).unwrap(), "one two");
+}
+
+#[test]
+fn a_seeded_run_with_files_takes_the_same_time() {
+    let [first, second, third] = [(); 3].map(|()| {
+        let folder = tempfile::tempdir().unwrap();
+        let run = case("files")
+            .arg("/data")
+            .option("--dir", format!("{}:/data", folder.path().display()));
+        run.seed(1).run().succeeds().stdout.clone()
+    });
+    assert!(first == second && second == third, "{first}{second}{third}");
+}
+
+#[test]
+fn nothing_outside_a_folder_can_be_seen_and_ro_holds() {
+    let host = tempfile::tempdir().unwrap();
+    let at = |name: &str| host.path().join(name);
+    write(host.path(), &[("secret", "old"), ("given/file", "old"), ("open/file", "old")]);
+    std::os::unix::fs::symlink(at("secret"), at("given/absolute")).unwrap();
+    std::os::unix::fs::symlink("..", at("open/up")).unwrap();
+    let folders =
+        [format!("{}:/in:ro", at("given").display()), format!("{}:/out", at("open").display())];
+    let run = case("probe").args(["file", "../secret", "/out/up/secret", "absolute", "/out/file"]);
+    let (read_only, unseen) =
+        ("Ok(\"old\") Err(ReadOnlyFilesystem)\n", "Err(NotFound) Err(ReadOnlyFilesystem)\n");
+    let expected =
+        [read_only, unseen, unseen, "Err(NotFound) Err(NotFound)\n", "Ok(\"old\") Ok(())\n"];
+    run.option("--dir", &folders[0])
+        .option("--dir", &folders[1])
+        .run()
+        .stdout_is(&expected.concat());
+    let contents =
+        ["secret", "given/file", "open/file"].map(|name| fs::read_to_string(at(name)).unwrap());
+    assert_eq!(contents, ["old", "old", "new"]);
+}
+
+#[test]
+fn a_program_that_misses_a_file_is_told_of_dir() {
+    case("files").arg("/home").run().has_status(101).stderr_has("/home/a").stderr_has("--dir");
+    case("files")
+        .option("--dir", "no such folder")
+        .run()
+        .has_status(2)
+        .stderr_has("no such folder");
+}
+
 fn write(folder: &Path, files: &[(&str, &str)]) {
     for (name, text) in files {
         fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
@@ -72,7 +129,7 @@ fn a_workspace_runs_and_is_tested_unchanged() {
             ("app/build.rs", r#"fn main() { println!("cargo::rustc-env=WORD=built") }"#),
             (
                 "app/src/main.rs",
-                r#"fn main() { print!("{} {}", env!("WORD"), cfg!(feature = "loud")) } #[test] fn good() {} #[test] fn bad() { panic!() }"#,
+                r#"fn main() { print!("{} {}", env!("WORD"), cfg!(feature = "loud")) } #[test] fn good() { std::fs::read("Cargo.toml").unwrap(); } #[test] fn bad() { panic!() }"#,
             ),
             ("app/examples/other.rs", r#"fn main() { print!("{}", burrow::go(|| 42).join()) }"#),
         ],

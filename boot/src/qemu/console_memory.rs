@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use burrow_abi::shared_console::{BYTES, INPUT_BYTES, RING_BYTES, SharedConsole};
+use burrow_abi::shared_console::{BYTES, Call, INPUT_BYTES, RING_BYTES, SharedConsole};
 use memmap2::MmapRaw;
 
 use super::SharedMemory;
@@ -50,6 +50,12 @@ impl ConsoleMemory {
         .to_vec();
         taken.store(start + count, Release);
         (count > 0).then_some(bytes)
+    }
+
+    /// Lets `answer` have the guest's call on a folder. Only one thread may use this.
+    pub(super) fn with_call(&self, answer: impl FnOnce(&mut Call)) {
+        // SAFETY: any bytes make a `Call`, and the guest leaves it alone until it is answered.
+        answer(unsafe { &mut *self.shared().call.get() });
     }
 
     /// Leaves an answer to the guest's request for input.

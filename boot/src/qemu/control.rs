@@ -10,7 +10,10 @@ use std::{
 };
 
 use anyhow::Result;
-use burrow_abi::{shared_console::INPUT_BYTES, wire};
+use burrow_abi::{
+    shared_console::{Call, INPUT_BYTES},
+    wire,
+};
 use rustix::process::Pid;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -108,6 +111,12 @@ impl Control {
             (Ok(count), None) => self.send(&buffer[..count], wire::INPUT_DONE),
             (Err(error), _) => self.send(error.to_string().as_bytes(), wire::INPUT_FAILED),
         }
+    }
+
+    /// Has `answer` answer the guest's call on a folder, and with `interrupts` tells the guest so.
+    pub fn answer_call(&self, answer: impl FnOnce(&mut Call), interrupts: bool) -> io::Result<()> {
+        self.shared.as_ref().ok_or(io::ErrorKind::Unsupported)?.with_call(answer);
+        if interrupts { self.send(&[], wire::CALL_DONE) } else { Ok(()) }
     }
 
     pub fn note_pulse(&self) {

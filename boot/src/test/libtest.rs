@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Options;
 use crate::{
     compile::Program,
+    folders::Folder,
     image_options::ImageOptions,
     run::Run,
     status::{self, bail_usage},
@@ -15,7 +16,12 @@ pub fn run(options: &Options, program: &Program, image: ImageOptions) -> Result<
         bail_usage!("--isolate is for `#[burrow::test]`. To run one `#[test]` alone, name it");
     }
     let (machine, trace) = (options.guest.machine()?, options.guest.trace()?);
+    // As under cargo, tests start in their package. The user's own folders come later, and so win.
+    let package = image.program.is_dir().then(|| Folder::open(&image.program, None, true));
+    let mut folders = Vec::from_iter(package.transpose().map_err(anyhow::Error::msg)?);
+    folders.extend_from_slice(&options.guest.dir);
     let run = Run {
+        folders: &folders,
         name: &program.name,
         image: &ImageOptions { args: options.for_libtest(), ..image },
         guest: &options.guest,

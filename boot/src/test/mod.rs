@@ -50,6 +50,7 @@ pub fn run(options: &Options) -> Result<u8> {
     };
     let mut program = Program::find(&image.program)?.select(&options.selection)?;
     program.is_optimised = options.release && !options.guest.gdb;
+    options.guest.check_folders(program.kind()?)?;
     if program.kind()? == Kind::Std {
         return libtest::run(options, &program, image);
     }

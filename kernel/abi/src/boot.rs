@@ -30,6 +30,8 @@ pub enum Entry<'a> {
     Held,
     /// What tells this image's code from any other's, so that a report can say whose it is.
     Image(&'a str),
+    /// Where the next [folder of the host](crate::files) appears. The first is the current folder.
+    Folder(&'a str),
     /// Print the boot log.
     Verbose,
     /// This machine's address and the length of its network's prefix. DHCP is then not used.
@@ -50,6 +52,7 @@ impl fmt::Display for Entry<'_> {
             Self::Hosted => f.write_str("h\0"),
             Self::Held => f.write_str("H\0"),
             Self::Image(id) => write!(f, "I{id}\0"),
+            Self::Folder(path) => write!(f, "f{path}\0"),
             Self::Verbose => f.write_str("v\0"),
             Self::Address(address, prefix) => write!(f, "i{address}/{prefix}\0"),
             Self::Router(address) => write!(f, "r{address}\0"),
@@ -69,6 +72,7 @@ pub fn entries(record: &str) -> impl Iterator<Item = Entry<'_>> {
             ("h", _) => Entry::Hosted,
             ("H", _) => Entry::Held,
             ("I", id) => Entry::Image(id),
+            ("f", path) => Entry::Folder(path),
             ("v", _) => Entry::Verbose,
             ("i", text) => {
                 let (address, prefix) = text.split_once('/')?;

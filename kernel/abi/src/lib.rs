@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 
 pub mod boot;
+pub mod files;
 pub mod harness;
 pub mod image;
 pub mod shared_console;

@@ -4,6 +4,7 @@
 //! Once the kernel has found it, all that it would send on the serial line goes into a ring there,
 //! which the host polls. What is in the ring outlives the guest, however that ends.
 
+use crate::files;
 use core::cell::UnsafeCell;
 use core::sync::atomic::AtomicUsize;
 
@@ -26,8 +27,21 @@ pub struct SharedConsole {
     pub input: UnsafeCell<[u8; INPUT_BYTES]>,
     /// How much of `input` is the answer.
     pub input_len: AtomicUsize,
+    /// A call on [a folder of the host](crate::files). It is the host's from the doorbell until the answer.
+    pub call: UnsafeCell<Call>,
     /// How many bytes the host has taken from the ring.
     pub taken: AtomicUsize,
+}
+
+/// One call and its answer.
+#[repr(C)]
+pub struct Call {
+    /// As [`files::encode`] writes it.
+    pub request: [u8; files::MAX_REQUEST],
+    /// What the host has made of it.
+    pub reply: files::Reply,
+    /// What is read or written.
+    pub data: [u8; files::MAX_DATA],
 }
 
 const _: () = assert!(size_of::<SharedConsole>() <= BYTES);

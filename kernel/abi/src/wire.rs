@@ -35,6 +35,8 @@ pub const WANT_SIGNALS: u8 = b's';
 pub const INTERRUPT: u8 = b'I';
 /// From the host, between answers: SIGTERM.
 pub const TERMINATE: u8 = b'T';
+/// From the host, between answers: a [call on a folder](crate::files) has been answered.
+pub const CALL_DONE: u8 = b'c';
 /// The guest is about to reset a TCP connection that it has given up on. Its own port and then the
 /// peer's follow, as two big-endian bytes each, unescaped. See [`Held`](crate::boot::Entry::Held).
 pub const ABANDON: u8 = b'a';

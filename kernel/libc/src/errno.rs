@@ -19,21 +19,30 @@ const TEXTS: &[(c_int, &str)] = &[
     (libc::EBADF, "Bad file descriptor"),
     (libc::ECONNREFUSED, "Connection refused"),
     (libc::ECONNRESET, "Connection reset by peer"),
-    (libc::EEXIST, "Already exists"),
+    (libc::EEXIST, "File exists"),
     (libc::EHOSTUNREACH, "Host is unreachable"),
     (libc::EINPROGRESS, "Operation in progress"),
     (libc::EINVAL, "Invalid argument"),
     (libc::EIO, "Input/output error"),
     (libc::EISCONN, "Socket is connected"),
+    (libc::EISDIR, "Is a directory"),
+    (libc::ELOOP, "Too many levels of symbolic links"),
+    (libc::ENAMETOOLONG, "File name too long"),
     (libc::ENETUNREACH, "Network is unreachable"),
-    (libc::ENOENT, "Not found"),
+    (libc::ENOENT, "No such file or directory"),
     (libc::ENOMEM, "Out of memory"),
+    (libc::ENOSPC, "No space left on device"),
     (libc::ENOSYS, "Not supported on Burrow"),
     (libc::ENOTCONN, "Socket is not connected"),
+    (libc::ENOTDIR, "Not a directory"),
+    (libc::ENOTEMPTY, "Directory not empty"),
     (libc::ENOTSOCK, "Not a socket"),
     (libc::ENOTTY, "Not a terminal"),
+    (libc::EPERM, "Operation not permitted"),
     (libc::EPIPE, "Broken pipe"),
+    (libc::EROFS, "Read-only file system"),
     (libc::ETIMEDOUT, "Timed out"),
+    (libc::EXDEV, "Invalid cross-device link"),
 ];
 
 impl From<io::Error> for Errno {
@@ -79,6 +88,10 @@ export! {
     }
 
     fn __xpg_strerror_r(number: c_int, buffer: *mut c_char, size: usize) -> c_int {
+        strerror_r(number, buffer, size)
+    }
+
+    fn strerror_r(number: c_int, buffer: *mut c_char, size: usize) -> c_int {
         let text = TEXTS.iter().find(|it| it.0 == number).map_or("Unknown error", |it| it.1);
         if text.len() >= size {
             return libc::ERANGE;

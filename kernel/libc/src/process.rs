@@ -1,7 +1,7 @@
 //! The program's start and end, and what it can ask about its surroundings.
 
-use crate::environment;
 use crate::errno::{Errno, c};
+use crate::{environment, files};
 use burrow::{env, for_libc, runtime};
 use libc::{c_char, c_int, c_long, c_ulong, pid_t, sighandler_t};
 use std::ffi::CString;
@@ -30,12 +30,15 @@ fn __burrow_main() -> i32 {
     // SAFETY: the linker gathers the constructors between those two symbols, and the arguments last.
     unsafe {
         slice::from_raw_parts(first, count).iter().for_each(|construct| construct());
-        main(arguments.len() as c_int - 1, arguments.as_ptr())
+        exit(main(arguments.len() as c_int - 1, arguments.as_ptr()))
     }
 }
 
 export! {
     fn exit(status: c_int) -> ! {
+        if status != 0 && for_libc::is_hosted() {
+            files::mention_what_was_missed();
+        }
         burrow::process::exit(status)
     }
 

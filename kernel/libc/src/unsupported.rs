@@ -13,16 +13,14 @@ macro_rules! unsupported {
 // Processes, signals and users.
 unsupported! { |minus_one| minus_one =>
     chroot execvp fork gethostname getppid kill mmap mprotect munmap raise setgid setgroups setpgid
-    setsid setuid sigaddset sigaltstack sigemptyset waitid waitpid
+    setrlimit setsid setuid sigaddset sigaltstack sigemptyset waitid waitpid
 }
 // Files.
 unsupported! { |minus_one| minus_one =>
-    chdir chmod chown closedir dirfd dup2 fchmod fchown fdatasync flock fstat fstatat fsync
-    ftruncate futimens lchown linkat lseek lstat mkdir mkfifo open openat pread preadv pwrite
-    pwritev readlink rename rmdir sendfile splice stat symlink unlink unlinkat utimensat
+    chown dup2 fchown flock futimens lchown mkfifo preadv pwritev sendfile splice utimensat
 }
 unsupported! { |minus_one| minus_one => recvmsg sendmsg }
-unsupported! { |_| 0 => dlsym fdopendir getcwd opendir readdir realpath }
+unsupported! { |_| 0 => dlsym }
 unsupported! { |_| libc::ENOSYS as isize =>
     getpwuid_r posix_spawn_file_actions_addchdir_np posix_spawn_file_actions_adddup2
     posix_spawn_file_actions_destroy posix_spawn_file_actions_init posix_spawnattr_destroy
@@ -34,6 +32,11 @@ unsupported! { |_| libc::ENOSYS as isize =>
 export! {
     /// The program is the only user that there is.
     fn getuid() -> libc::uid_t {
+        0
+    }
+
+    /// The handlers would run at a `fork`, and there never is one.
+    fn pthread_atfork() -> libc::c_int {
         0
     }
 }

@@ -8,6 +8,8 @@ pub mod block;
 pub mod dma;
 pub mod drain;
 pub mod ethernet;
+#[cfg(feature = "std")]
+pub mod host_files;
 pub mod serial;
 mod virtio;
 

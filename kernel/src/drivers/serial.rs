@@ -38,6 +38,8 @@ struct Receiver {
     /// The tag that ended the command's last answer.
     ending: u8,
     reader: Option<Blocked>,
+    /// It waits for the answer to a call on a folder of the host.
+    caller: Option<Blocked>,
     /// It gets the signal's tag.
     on_signal: fn(u8),
 }
@@ -47,16 +49,18 @@ static RECEIVER: SpinLock<Receiver> = SpinLock::new(Receiver {
     bytes: Vec::new(),
     ending: wire::INPUT_DONE,
     reader: None,
+    caller: None,
     on_signal: drop,
 });
 
 /// What a byte from the line completes.
 enum Arrival {
     Input,
+    Answer,
     Signal(u8),
 }
 
-static SHARED_INPUT: spin::Once<shared_console::Input> = spin::Once::new();
+pub(super) static SHARED_INPUT: spin::Once<shared_console::Input> = spin::Once::new();
 
 /// Moves the console to the memory that the `burrow` command offers, if it does. Call it once.
 pub fn use_shared_memory() {
@@ -97,6 +101,17 @@ pub fn read() -> Result<Vec<u8>> {
     }
 }
 
+/// Rings the doorbell, and blocks until the command has answered.
+#[cfg(feature = "std")]
+pub(super) fn ring_and_wait() {
+    RECEIVER.lock().start().expect("the command's machine has a console");
+    super::blocking_call(|thread| {
+        RECEIVER.lock().caller = Some(thread);
+        CONSOLE.lock().resume_input();
+        crate::machine::console::ring_doorbell();
+    });
+}
+
 /// Asks the `burrow` command, if it is there, for its signals. `handler` runs in sysmon.
 pub fn take_signals(handler: fn(u8)) {
     let mut receiver = RECEIVER.lock();
@@ -115,6 +130,7 @@ fn receive(guard: &PreemptGuard) {
     while let Some(arrival) = receiver.next_arrival() {
         match arrival {
             Arrival::Input => receiver.reader.take().into_iter().for_each(|it| it.wake(guard)),
+            Arrival::Answer => receiver.caller.take().into_iter().for_each(|it| it.wake(guard)),
             Arrival::Signal(tag) => (receiver.on_signal)(tag),
         }
     }
@@ -154,6 +170,7 @@ impl Receiver {
                     self.ending = byte;
                     return Some(Arrival::Input);
                 }
+                (true, wire::CALL_DONE) => return Some(Arrival::Answer),
                 (true, wire::INTERRUPT | wire::TERMINATE) => return Some(Arrival::Signal(byte)),
                 _ => self.bytes.push(byte),
             },

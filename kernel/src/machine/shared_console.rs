@@ -50,6 +50,12 @@ impl Output {
 }
 
 impl Input {
+    /// The place of a call on a folder of the host.
+    #[cfg(feature = "std")]
+    pub fn call(&self) -> *mut burrow_abi::shared_console::Call {
+        self.0.call.get()
+    }
+
     /// The host's answer to the last request for input.
     ///
     /// # Safety

@@ -147,5 +147,6 @@ fn floats_maps_and_the_environment_work() {
 fn what_cannot_work_says_so() {
     let unsupported = std::io::ErrorKind::Unsupported;
     assert_eq!(std::process::Command::new("true").status().unwrap_err().kind(), unsupported);
-    assert_eq!(std::fs::write("lost.txt", "text").unwrap_err().kind(), unsupported);
+    let lost = std::fs::write("/lost.txt", "text").unwrap_err();
+    assert_eq!(lost.kind(), std::io::ErrorKind::ReadOnlyFilesystem);
 }

@@ -11,8 +11,12 @@ use std::{
 use burrow_tests::{Outcome, burrow, root};
 use regex::Regex;
 
-const CRATES: [(&str, &str); 3] =
-    [("crossbeam-channel", "0.5.15"), ("rayon-core", "1.13.0"), ("parking_lot", "0.12.5")];
+const CRATES: [(&str, &str); 4] = [
+    ("crossbeam-channel", "0.5.15"),
+    ("rayon-core", "1.13.0"),
+    ("parking_lot", "0.12.5"),
+    ("tempfile", "3.23.0"),
+];
 /// In `library/std/tests`.
 const STD_TESTS: [&str; 6] =
     ["sync/lib.rs", "thread_local/lib.rs", "thread.rs", "time.rs", "env.rs", "panic.rs"];
@@ -38,9 +42,15 @@ fn package(folder: &Path, rest: &str) {
 fn std_package(work: &Path) -> PathBuf {
     let sysroot = Outcome::of(Command::new("rustc").arg("--print=sysroot")).stdout;
     let tests = Path::new(sysroot.trim()).join("lib/rustlib/src/rust/library/std/tests");
+    // The tests of `sync` use this feature, and do not ask for it.
+    let (copy, sync) = (work.join("std-tests"), work.join("std-tests/sync/lib.rs"));
+    fs::create_dir_all(work).unwrap();
+    Outcome::of(Command::new("cp").arg("-rT").arg(&tests).arg(&copy)).succeeds();
+    let text = fs::read_to_string(&sync).unwrap();
+    fs::write(sync, format!("#![feature(sync_poison_mod)]\n{text}")).unwrap();
     let target = |file: &str| {
         let name = file.split(['/', '.']).next().unwrap();
-        format!("[[test]]\nname = '{name}'\npath = {:?}\n", tests.join(file))
+        format!("[[test]]\nname = '{name}'\npath = {:?}\n", copy.join(file))
     };
     let crates = "[dev-dependencies]\nrand = '0.9'\nrand_xorshift = '0.4'\n";
     package(&work.join("std"), &(STD_TESTS.map(target).concat() + crates));

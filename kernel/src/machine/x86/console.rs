@@ -149,3 +149,12 @@ impl Write for Console {
         Ok(())
     }
 }
+
+/// Tells the host that a [call](burrow_abi::files) waits.
+#[cfg(feature = "std")]
+pub fn ring_doorbell() {
+    // SAFETY: the device only passes the byte on. The host may change memory before this returns.
+    unsafe {
+        core::arch::asm!("out dx, al", in("dx") burrow_abi::files::DOORBELL, in("al") 0_u8, options(nostack))
+    }
+}
