@@ -245,10 +245,10 @@ pub fn lint(options: &ClippyOptions) -> Result<()> {
         let Program { source, tree, .. } = Program::find(path)?;
         let result = match source {
             Source::File(path) => {
-                let flags = if options.tests {
-                    [&FOR_TESTS[..], &OWN_HARNESS, &["--test"]].concat()
-                } else {
-                    Vec::new()
+                let flags = match (options.tests, Kind::of_file(&path)?) {
+                    (false, _) => Vec::new(),
+                    (true, Kind::NoStd) => [&FOR_TESTS[..], &OWN_HARNESS, &["--test"]].concat(),
+                    (true, Kind::Std) => [&FOR_TESTS[..], &["--test"]].concat(),
                 };
                 file::lint(&toolchain, &path, &tree, &flags, &options.args)
             }

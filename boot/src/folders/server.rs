@@ -172,7 +172,8 @@ impl Server {
                     .map(Reply::of);
             }
             Request::Write { file: handle, offset, len } => {
-                return io::pwrite(file(handle)?, &data[..len.min(MAX_DATA)], offset).map(Reply::of);
+                return io::pwrite(file(handle)?, &data[..len.min(MAX_DATA)], offset)
+                    .map(Reply::of);
             }
             Request::SetLen(handle, len) => fs::ftruncate(file(handle)?, len)?,
             Request::SetOpenMode(handle, mode) => fs::fchmod(file(handle)?, permissions(mode))?,
