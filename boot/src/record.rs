@@ -9,7 +9,7 @@ use clap::Args;
 use crate::{image_options::ImageOptions, status::bail_usage};
 
 /// The host's variables that a run passes on to the guest.
-pub const INHERITED: [&str; 3] = ["GOMAXPROCS", "GODEBUG", "RUST_BACKTRACE"];
+pub const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];
 
 /// The network settings of an image that does not use DHCP.
 #[derive(Args)]
@@ -51,8 +51,11 @@ pub fn standalone(name: &str, options: &ImageOptions, address: &FixedAddress) ->
 
 /// The record for `burrow run` and `burrow test`.
 pub fn hosted(name: &str, options: &ImageOptions, seed: Option<u64>) -> Result<String> {
+    // Many shells have this one set, and a seed must give the same run in each of them.
+    let unseeded = seed.is_none().then_some("RUST_BACKTRACE");
     let inherited: Vec<_> = INHERITED
-        .iter()
+        .into_iter()
+        .chain(unseeded)
         .filter_map(|key| Some(format!("{key}={}", env::var_os(key)?.display())))
         .collect();
     let mut settings = vec![Entry::Hosted];

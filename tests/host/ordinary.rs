@@ -160,3 +160,9 @@ fn an_axum_server_on_tokio_answers_wrk() {
     println!("{}", load.stdout);
     load.succeeds().stdout_has("Requests/sec").never_says("errors").never_says("Non-2xx");
 }
+
+#[test]
+#[ignore = "slow: it builds rustls and ring"]
+fn rustls_with_ring_shakes_hands_over_loopback() {
+    program("tests/guest/tls").timeout(600).run().succeeds().stdout_has("hello over TLSv1_3");
+}

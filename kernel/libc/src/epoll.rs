@@ -63,7 +63,10 @@ impl Epoll {
         match (operation, exists, event) {
             (libc::EPOLL_CTL_ADD, true, _) => Err(Errno(libc::EEXIST)),
             (libc::EPOLL_CTL_DEL | libc::EPOLL_CTL_MOD, false, _) => Err(Errno(libc::ENOENT)),
-            (libc::EPOLL_CTL_DEL, ..) => Ok(drop(interests.remove(&descriptor))),
+            (libc::EPOLL_CTL_DEL, ..) => {
+                interests.remove(&descriptor);
+                Ok(())
+            }
             (libc::EPOLL_CTL_ADD | libc::EPOLL_CTL_MOD, _, Some(event)) => {
                 let (events, data, news) = (event.events as c_int, event.u64, self.news.clone());
                 let (file, is_queued) = (Arc::downgrade(&file), AtomicBool::new(false));
@@ -81,8 +84,8 @@ impl Epoll {
     /// Passes up to `limit` events to `report`, and returns how many.
     fn collect(&self, limit: usize, mut report: impl FnMut(usize, epoll_event)) -> usize {
         let (mut count, mut still_ready) = (0, Vec::new());
-        // SAFETY: this does not park.
         while count < limit
+            // SAFETY: this does not park.
             && let Some(next) = unsafe { self.news.queue.with(VecDeque::pop_front) }
         {
             let Some(interest) = next.upgrade() else { continue };

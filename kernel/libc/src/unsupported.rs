@@ -35,6 +35,11 @@ export! {
         0
     }
 
+    /// Linux's highest signal. tokio sizes a table by it, even if it never takes a signal.
+    fn __libc_current_sigrtmax() -> libc::c_int {
+        64
+    }
+
     /// The handlers would run at a `fork`, and there never is one.
     fn pthread_atfork() -> libc::c_int {
         0

@@ -17,6 +17,17 @@ const CRATES: [(&str, &str); 4] = [
     ("parking_lot", "0.12.5"),
     ("tempfile", "3.23.0"),
 ];
+/// Test programs that do not build for Burrow, and why.
+const LEFT_OUT: [(&str, &str, &str); 1] =
+    [("crossbeam-channel", "tests/golang.rs", "it has a #[global_allocator]")];
+/// Tests that cannot pass on Burrow, and why.
+const EXCEPTIONS: [(&str, &str); 5] = [
+    ("test_self_exe_path", "the program is not a file"),
+    ("tests::thread_current_in_dtor", "it is built only where thread-locals are the linker's"),
+    ("stack_overflow_crash", "it starts a process"),
+    ("test_make_uds", "a Unix socket cannot have a path"),
+    ("test_make_uds_conflict", "a Unix socket cannot have a path"),
+];
 /// In `library/std/tests`.
 const STD_TESTS: [&str; 6] =
     ["sync/lib.rs", "thread_local/lib.rs", "thread.rs", "time.rs", "env.rs", "panic.rs"];
@@ -70,6 +81,10 @@ fn fetch(work: &Path, name: &str, version: &str) -> PathBuf {
         let manifest = fs::read_to_string(copy.join("Cargo.toml")).unwrap();
         fs::write(copy.join("Cargo.toml"), manifest + "\n[workspace]\n").unwrap();
     }
+    for (_, file, reason) in LEFT_OUT.iter().filter(|it| it.0 == name) {
+        println!("{name}: {file} is left out, because {reason}");
+        fs::write(copy.join(file), "").unwrap();
+    }
     copy
 }
 
@@ -95,10 +110,13 @@ fn compare(name: &str, folder: &Path) -> bool {
     let (expected, found) = (passed(&host), passed(&guest));
     let missing: Vec<_> =
         expected.iter().filter(|&(test, count)| found.get(test) < Some(count)).collect();
+    let excuse = |test: &str| EXCEPTIONS.iter().find(|it| it.0 == test).map(|it| it.1);
     let total = |counts: &BTreeMap<_, usize>| counts.values().sum::<usize>();
     println!("{name}: {} pass on the host, and {} on Burrow", total(&expected), total(&found));
-    missing.iter().for_each(|(test, _)| println!("    only on the host: {test}"));
-    let agrees = !expected.is_empty() && missing.is_empty();
+    for (test, _) in &missing {
+        println!("    only on the host: {test}: {}", excuse(test).unwrap_or("NOT EXPECTED"));
+    }
+    let agrees = !expected.is_empty() && missing.iter().all(|(test, _)| excuse(test).is_some());
     if !agrees {
         let log = folder.with_extension("log");
         fs::write(&log, format!("{host}\n{guest}")).unwrap();

@@ -75,8 +75,8 @@ extern "C" fn exception(exception: &Exception) {
         match ExceptionVector::try_from(exception.vector as u8) {
             Ok(ExceptionVector::Page) => page_fault(&guard, exception),
             Ok(ExceptionVector::NonMaskableInterrupt) => crash::non_maskable_interrupt(),
-            // SAFETY: the CPU has just fetched the instruction.
             Ok(ExceptionVector::InvalidOpcode)
+                // SAFETY: the CPU has just fetched the instruction.
                 if unsafe { *(rip as *const [u8; 2]) } == SYSCALL =>
             {
                 crash::fatal!(
