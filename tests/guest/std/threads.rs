@@ -18,6 +18,7 @@ fn a_thread_is_a_goroutine_with_its_whole_name() {
 }
 
 #[test]
+#[expect(clippy::missing_const_for_thread_local, reason = "it misfires where locals use keys")]
 fn thread_locals_belong_to_each_goroutine_and_are_dropped() {
     static DROPPED: AtomicUsize = AtomicUsize::new(0);
     struct Counted;
