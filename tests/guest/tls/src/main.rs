@@ -11,9 +11,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let key = PrivateKeyDer::Pkcs8(identity.key_pair.serialize_der().into());
     let mut roots = RootCertStore::empty();
     roots.add(certificate.clone())?;
-    let server =
-        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key)?;
-    let client = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let ring = std::sync::Arc::new(rustls::crypto::ring::default_provider());
+    let server = ServerConfig::builder_with_provider(ring.clone())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key)?;
+    let client = ClientConfig::builder_with_provider(ring)
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
 
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let stream = TcpStream::connect(listener.local_addr()?)?;
