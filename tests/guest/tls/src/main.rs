@@ -11,6 +11,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let key = PrivateKeyDer::Pkcs8(identity.key_pair.serialize_der().into());
     let mut roots = RootCertStore::empty();
     roots.add(certificate.clone())?;
+    #[expect(deprecated, reason = "rustls advises against ring, which is what this tests")]
     let ring = std::sync::Arc::new(rustls::crypto::ring::default_provider());
     let server = ServerConfig::builder_with_provider(ring.clone())
         .with_safe_default_protocol_versions()?
