@@ -51,6 +51,14 @@ const OWN_HARNESS: [&str; 2] = [
     "-Zcrate-attr=test_runner(::burrow::__private::unused_runner)",
 ];
 
+/// What both building and linting tests add to rustc's flags.
+fn test_flags(kind: Kind) -> Vec<&'static str> {
+    match kind {
+        Kind::NoStd => [&FOR_TESTS[..], &OWN_HARNESS].concat(),
+        Kind::Std => FOR_TESTS.into(),
+    }
+}
+
 /// How to compile. Both ways optimise.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Profile {
@@ -150,9 +158,10 @@ impl Program {
     /// Builds the program's tests, unless the cache has them.
     pub fn compile_tests(&self, profile: Profile) -> Result<Vec<TestSuite>> {
         let main = format!("-Clink-arg=--defsym=__burrow_main={}", harness::MAIN_SYMBOL);
-        let mut flags = [self.flags(profile), &FOR_TESTS].concat();
-        if self.kind()? == Kind::NoStd {
-            flags.extend(OWN_HARNESS.into_iter().chain([&*main]));
+        let kind = self.kind()?;
+        let mut flags = [self.flags(profile), &test_flags(kind)].concat();
+        if kind == Kind::NoStd {
+            flags.push(&main);
         }
         let suites = match &self.source {
             Source::File(path) => {
@@ -245,10 +254,10 @@ pub fn lint(options: &ClippyOptions) -> Result<()> {
         let Program { source, tree, .. } = Program::find(path)?;
         let result = match source {
             Source::File(path) => {
-                let flags = match (options.tests, Kind::of_file(&path)?) {
-                    (false, _) => Vec::new(),
-                    (true, Kind::NoStd) => [&FOR_TESTS[..], &OWN_HARNESS, &["--test"]].concat(),
-                    (true, Kind::Std) => [&FOR_TESTS[..], &["--test"]].concat(),
+                let flags = if options.tests {
+                    [test_flags(Kind::of_file(&path)?), vec!["--test"]].concat()
+                } else {
+                    Vec::new()
                 };
                 file::lint(&toolchain, &path, &tree, &flags, &options.args)
             }
