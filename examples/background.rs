@@ -1,11 +1,8 @@
 //! A goroutine that would tick for ever. The program ends when `main` returns, as in Go.
-#![no_std]
-#![no_main]
 
 use burrow::time::{self, Duration};
-use burrow::{go, println};
+use burrow::{go};
 
-#[burrow::main]
 fn main() {
     go(|| {
         for tick in 1_u64.. {

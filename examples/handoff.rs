@@ -1,16 +1,13 @@
 //! Why P exists. A goroutine in a blocking call keeps its M (a thread), so the P (the right to run
 //! goroutines) goes to another M. Try it with `--cpus 1`, and with `--trace handoff.html`.
-#![no_std]
-#![no_main]
 
 use burrow::runtime::{gomaxprocs, stats, syscall};
 use burrow::time::{Duration, Instant, sleep};
-use burrow::{println, scope};
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use burrow::{scope};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const CALL: Duration = Duration::from_millis(100);
 
-#[burrow::main]
 fn main() {
     gomaxprocs(1);
     println!("There is one P, so one goroutine runs at a time.");

@@ -1,10 +1,7 @@
 //! Says hello from a goroutine, and asks how many may run at once.
-#![no_std]
-#![no_main]
 
-use burrow::{chan, go, println, runtime};
+use burrow::{chan, go, runtime};
 
-#[burrow::main]
 fn main() {
     let (tx, rx) = chan::bounded(0);
     go(move || tx.send("Hello from a goroutine").unwrap());

@@ -2,17 +2,12 @@
 //!
 //!     truncate -s 1M notes.img
 //!     echo "buy milk" | burrow run notes --disk notes.img
-#![no_std]
-#![no_main]
-extern crate alloc;
 
-use alloc::{string::String, vec};
-use burrow::{disk::Disk, io, print};
+use burrow::{disk::Disk, io};
 
 /// The disk starts with the length of the text, which follows.
 const TEXT_START: u64 = 8;
 
-#[burrow::main]
 fn main() -> io::Result<()> {
     let disk = Disk::open(0)?;
     let mut header = [0; TEXT_START as usize];

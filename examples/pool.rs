@@ -1,11 +1,9 @@
 //! A pool of workers searches an endless stream of jobs. The first answer cancels them all.
-#![no_std]
-#![no_main]
 
 use burrow::chan::{self, Receiver, Sender};
 use burrow::context::Context;
 use burrow::time::Duration;
-use burrow::{println, scope, select};
+use burrow::{scope, select};
 
 const WORKERS: usize = 4;
 const SQUARE: u64 = 1_522_756;
@@ -33,7 +31,6 @@ fn work(context: &Context, jobs: &Receiver<u64>, answers: &Sender<u64>) {
     }
 }
 
-#[burrow::main]
 fn main() {
     let (context, cancel) = Context::background().with_timeout(Duration::from_secs(60));
     let (job_tx, job_rx) = chan::bounded(WORKERS);

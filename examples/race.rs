@@ -3,11 +3,9 @@
 //!
 //! `burrow run race --explore 100` finds a seed with which that happens. To fix it, hold one guard
 //! from the check to the sale.
-#![no_std]
-#![no_main]
 
 use burrow::sync::Mutex;
-use burrow::{println, scope};
+use burrow::{scope};
 
 fn buy(tickets: &Mutex<i32>, buyer: &str) {
     let is_available = *tickets.lock() > 0;
@@ -20,10 +18,9 @@ fn buy(tickets: &Mutex<i32>, buyer: &str) {
 
 /// Takes a microsecond or so.
 fn pay() {
-    (0..400).for_each(|cent| _ = core::hint::black_box(cent));
+    (0..400).for_each(|cent| _ = std::hint::black_box(cent));
 }
 
-#[burrow::main]
 fn main() {
     let tickets = Mutex::new(1);
     scope(|buyers| {

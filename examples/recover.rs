@@ -1,8 +1,6 @@
 //! One goroutine recovers from an index out of range, while its sibling carries on.
-#![no_std]
-#![no_main]
 
-use burrow::{chan, defer, go, println, recover};
+use burrow::{chan, defer, go, recover};
 
 const PRIMES: [u32; 3] = [2, 3, 5];
 
@@ -11,7 +9,6 @@ fn look_up(index: usize) -> u32 {
     PRIMES[index]
 }
 
-#[burrow::main]
 fn main() {
     let (tx, rx) = chan::bounded(0);
     let sibling = go(move || rx.iter().sum::<u32>());

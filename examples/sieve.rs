@@ -1,9 +1,7 @@
 //! The concurrent prime sieve: a pipeline that gains one goroutine for each prime.
-#![no_std]
-#![no_main]
 
 use burrow::chan::{self, Receiver};
-use burrow::{go, println};
+use burrow::{go};
 
 /// Starts a goroutine that sends `numbers`. Its end closes the channel, which ends the next stage.
 fn stage(mut numbers: impl Iterator<Item = u32> + Send + 'static) -> Receiver<u32> {
@@ -12,7 +10,6 @@ fn stage(mut numbers: impl Iterator<Item = u32> + Send + 'static) -> Receiver<u3
     rx
 }
 
-#[burrow::main]
 fn main() {
     let mut candidates = stage(2..100);
     while let Ok(prime) = candidates.recv() {

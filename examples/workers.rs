@@ -1,11 +1,7 @@
 //! Three workers share a counter under a `Mutex`, and a `WaitGroup` waits for them.
-#![no_std]
-#![no_main]
 
-use burrow::println;
 use burrow::sync::{Arc, Mutex, WaitGroup};
 
-#[burrow::main]
 fn main() {
     let counter = Arc::new(Mutex::new(0));
     let workers = WaitGroup::new();

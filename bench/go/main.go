@@ -1,7 +1,7 @@
 // The benchmark's workloads on Go, as the /init of a Linux guest.
 //
 // The arguments are the size, which is usually 200,000, and then the workloads to run. If the first
-// is "tokio", this program only prepares the machine, and /tokio takes its place.
+// is "rust", this program only prepares the machine, and /rust gets the rest.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"syscall"
@@ -18,13 +19,19 @@ import (
 func main() {
 	check(os.Getpid() == 1, "run this through `burrow bench`")
 	loadModules()
-	if os.Args[1] == "tokio" {
-		must(syscall.Exec("/tokio", os.Args[1:], nil))
+	if slices.Contains(os.Args, "http") || slices.Contains(os.Args, "std_axum") {
+		startNetwork()
 	}
-	n, err := strconv.Atoi(os.Args[1])
-	must(err)
-	for _, name := range os.Args[2:] {
-		run(name, n)
+	if os.Args[1] == "rust" {
+		rust := exec.Command("/rust", os.Args[2:]...)
+		rust.Stdin, rust.Stdout, rust.Stderr = os.Stdin, os.Stdout, os.Stderr
+		must(rust.Run())
+	} else {
+		n, err := strconv.Atoi(os.Args[1])
+		must(err)
+		for _, name := range os.Args[2:] {
+			run(name, n)
+		}
 	}
 	syscall.Reboot(syscall.LINUX_REBOOT_CMD_POWER_OFF)
 }
@@ -73,7 +80,6 @@ func run(name string, n int) {
 	case "sleep_busy":
 		whileBusy(func() { lateness(name, 200) })
 	case "http":
-		startNetwork()
 		must(http.ListenAndServe(":80", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			io.WriteString(w, "hello\n")
 		})))

@@ -40,7 +40,7 @@ pub enum Command {
         #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
     },
-    /// Run the `#[burrow::test]` functions of a package or a file
+    /// Run the tests of a package or a file
     Test(test::Options),
     /// Measure Burrow beside Go and tokio
     Bench(bench::Options),

@@ -64,10 +64,10 @@ impl BuildOptions {
 pub fn run(options: &RunOptions) -> Result<u8> {
     // Whatever can be refused is refused before the build.
     let RunOptions { image, guest, timeout } = options;
-    let mut program = Program::find(&image.program)?.select(&image.selection)?;
+    let mut program = Program::find(&image.program, &image.selection)?;
     program.is_optimised = !guest.gdb;
     record::hosted(&program.name, image, guest.seed)?;
-    guest.check_folders(program.kind()?)?;
+    guest.check_folders(program.kind)?;
     let (machine, trace) = (guest.machine()?, guest.trace()?);
 
     let executable = program.compile(image.profile())?;
@@ -103,7 +103,8 @@ impl Run<'_> {
             ..Launch::new(executable, machine, &record)
         };
         let Some(count) = guest.explore else {
-            let (capture, terminal) = (Capture::new(trace)?, Arc::new(Terminal::new(timeout)));
+            let (capture, terminal) =
+                (Capture::new(trace, executable)?, Arc::new(Terminal::new(timeout)));
             let finish = Launch { capture: capture.as_ref(), ..launch }
                 .run(Streams::Inherited(terminal.clone()));
             return conclude(&launch, finish, capture, &terminal);
@@ -111,7 +112,7 @@ impl Run<'_> {
 
         let failure = explore::first_failure(count, |seed, is_moot| {
             let record = &record::hosted(name, image, Some(seed))?;
-            let capture = Capture::new(trace)?;
+            let capture = Capture::new(trace, executable)?;
             let (finish, output) =
                 Launch { record, capture: capture.as_ref(), is_moot, ..launch }.transcribe()?;
             Ok((!matches!(finish, Finish::Status(0))).then_some((finish, output, capture)))
@@ -170,7 +171,7 @@ fn conclude(
 
 /// Writes a program's image.
 pub fn build(options: &BuildOptions) -> Result<()> {
-    let program = Program::find(&options.image.program)?.select(&options.image.selection)?;
+    let program = Program::find(&options.image.program, &options.image.selection)?;
     let record = record::standalone(&program.name, &options.image, &options.address)?;
     let output = Output::claim(&options.output, image::KIND)?;
     let executable = program.compile(options.image.profile())?;

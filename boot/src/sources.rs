@@ -12,6 +12,7 @@ use walkdir::WalkDir;
 use crate::{
     cache::{Entry, Key, Shelf},
     scaffold,
+    status::bail_usage,
 };
 
 /// An installed command must carry the kernel, the labs and the examples. `cargo package` takes no file
@@ -50,6 +51,16 @@ impl Tree {
     pub fn bundled() -> Result<Self> {
         let entry = UNPACKED.get(&bundle_key(""), |folder| unpack("", folder))?;
         Ok(Self { root: entry.path().to_owned(), _unpacked: Some(entry) })
+    }
+
+    /// The tree around another copy of the kernel. If that is the same, this one stands for it, so that
+    /// all such packages share a build.
+    pub fn with_kernel(self, kernel: &Path) -> Result<Self> {
+        let Some(root) = kernel.parent().filter(|_| kernel.ends_with("kernel")) else {
+            bail_usage!("the kernel's folder must be called `kernel`, not {}", kernel.display())
+        };
+        let is_same = folder_key(kernel)?.name() == folder_key(&self.kernel())?.name();
+        Ok(if is_same { self } else { Self { root: root.into(), _unpacked: None } })
     }
 
     pub fn kernel(&self) -> PathBuf {

@@ -1,16 +1,19 @@
 //! What the crate `burrow-libc` needs beyond the public API. It may change at any time.
 
 use crate::machine::{PreemptGuard, SpinLock, cpu, crash};
-use crate::sched::devices;
 use crate::sched::goroutine::{self, Goroutine};
+use crate::sched::site::{self, Site};
+use crate::sched::{devices, trace};
 use crate::sync::{LazyLock, Mutex};
 use crate::time::{Duration, Instant};
-use crate::{drivers::host_files, env};
+use crate::{Builder, JoinHandle, SpawnError, drivers::host_files, env};
 use burrow_abi::boot::Entry;
 use burrow_abi::files::{Reply, Request};
+use burrow_abi::trace::Event;
 
 pub use crate::io::print::write_bytes;
 pub use crate::machine::console::Stream;
+pub use crate::memory::heap::HEAP;
 pub use crate::net::readiness::{Pollable, Readiness, Watcher};
 pub use crate::sched::unwind::handler::install_hook;
 pub use crate::sync::futex::{Woken, wait as futex_wait, wake as futex_wake};
@@ -46,10 +49,11 @@ pub fn host_folders() -> impl Iterator<Item = &'static str> {
 
 /// Makes a call on one of them. `data` goes with a write, and what it gives comes back in `answer`.
 pub fn call_host(folder: usize, request: Request, data: &[u8], answer: &mut [u8]) -> Reply {
-    static IS_SEEDED: LazyLock<Mutex<bool>> = LazyLock::new(|| Mutex::new(env::seed().is_some()));
-    let is_seeded = IS_SEEDED.lock();
+    static IS_SEEDED: LazyLock<bool> = LazyLock::new(|| env::seed().is_some());
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     // SAFETY: the lock lets one call at a time through.
-    unsafe { host_files::call(folder, request, data, answer, *is_seeded) }
+    unsafe { host_files::call(folder, request, data, answer, *IS_SEEDED) }
 }
 
 /// Whether the `burrow` command runs the program.
@@ -88,8 +92,22 @@ pub fn become_thread() {
     goroutine::current().unwinding.is_thread.set(true);
 }
 
-/// Names the calling goroutine in dumps.
+/// Starts such a goroutine.
+#[inline(always)]
+pub fn start_thread<T: Send + 'static>(
+    builder: Builder,
+    f: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>, SpawnError> {
+    let site = Site { callers: site::own_frames(&goroutine::current()).collect(), ..Site::here() };
+    builder.go_from(site, || {
+        become_thread();
+        f()
+    })
+}
+
+/// Names the calling goroutine in dumps and traces.
 pub fn set_name(name: &str) {
+    trace::about(&goroutine::current(), |g| Event::Name { g, name });
     let (name, guard) = (Some(name.into()), PreemptGuard::new());
     // SAFETY: a running goroutine's name is read only by itself, or while it is stopped.
     let old =

@@ -2,12 +2,8 @@
 //! core, with no operating system underneath.
 //!
 //! ```
-//! #![no_std]
-//! #![no_main]
+//! use burrow::{chan, go};
 //!
-//! use burrow::{chan, go, println};
-//!
-//! #[burrow::main]
 //! fn main() {
 //!     let (tx, rx) = chan::bounded(0);
 //!     go(move || tx.send(42).unwrap());
@@ -15,8 +11,9 @@
 //! }
 //! ```
 //!
-//! `burrow run hello.rs` compiles and boots that, and it prints `42`. For `Vec`, `String` and `Box`,
-//! add `extern crate alloc;`. The other examples here are the bodies of such a `main`.
+//! `burrow run hello.rs` compiles and boots that, and it prints `42`. A program can also be `#![no_std]`
+//! and `#![no_main]`, with [`#[burrow::main]`](main) and this crate's [`println!`]. The other examples here
+//! are the bodies of a `main`, and work in both kinds.
 //!
 //! # Layers
 //! Imports point down this list only.
@@ -46,10 +43,13 @@
 #![expect(incomplete_features)]
 
 extern crate alloc;
-// Plain `cargo check` and editors check a program for the host, where tests bring in `std` and its
-// panic handler. Such a build never runs.
 #[cfg(not(target_os = "none"))]
 extern crate std;
+
+// Plain `cargo check` and editors check a program for the host. Such a build must never run, and only
+// a build gets as far as the assembler.
+#[cfg(not(any(target_os = "none", target_vendor = "burrow")))]
+core::arch::global_asm!(r#".error "use `burrow run`, `burrow build` or `burrow test`""#);
 
 pub mod chan;
 pub mod context;

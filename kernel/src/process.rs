@@ -50,13 +50,6 @@ impl<T: Termination, E: Debug> Termination for Result<T, E> {
 
 #[doc(hidden)]
 pub fn run_main<T: Termination>(main: fn() -> T) -> i32 {
-    // Only a build evaluates this, so `cargo check` passes.
-    const {
-        assert!(
-            cfg!(any(target_os = "none", feature = "std")),
-            "use `burrow run`, `burrow build` or `burrow test`"
-        )
-    };
     // Kept opaque, so that `main` stays a function that a debugger can stop in.
     core::hint::black_box(main)().report()
 }

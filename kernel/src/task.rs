@@ -5,7 +5,7 @@ use crate::machine::SpinLock;
 use crate::memory::stack::{DEFAULT_LIMIT, MAX_LIMIT};
 use crate::memory::stack_pool;
 use crate::sched::spawn::{self, Counted, Options};
-use crate::sched::{WaitReason, Waker, park};
+use crate::sched::{WaitReason, Waker, park, site::Site};
 use alloc::string::String;
 use alloc::sync::Arc;
 use core::{fmt, mem};
@@ -184,12 +184,20 @@ impl Builder {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        self.go_from(Site::here(), f)
+    }
+
+    pub(crate) fn go_from<T: Send + 'static>(
+        self,
+        site: Site,
+        f: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<JoinHandle<T>, SpawnError> {
         let limit = self.stack_limit.unwrap_or(DEFAULT_LIMIT);
         if !(1..=MAX_LIMIT).contains(&limit) {
             return Err(SpawnError::InvalidStackLimit(limit));
         }
         let stack = Some(stack_pool::try_take(limit).ok_or(SpawnError::OutOfMemory)?);
-        Ok(go_with(Options { name: self.name.map(Arc::from), stack, ..Options::here() }, f))
+        Ok(go_with(Options { name: self.name.map(Arc::from), stack, site }, f))
     }
 }
 

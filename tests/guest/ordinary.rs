@@ -3,6 +3,7 @@
 #[cfg(test)]
 #[path = "std"]
 mod tests {
+    mod allocator;
     mod sockets;
     mod threads;
 }

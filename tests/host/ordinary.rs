@@ -1,8 +1,8 @@
 //! Ordinary Rust, with `std`.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command};
 
-use burrow_tests::{Outcome, Run, Session, burrow, free_port, guest, guest_tests, program};
+use burrow_tests::{Outcome, Run, Session, burrow, free_port, guest, guest_tests, program, root};
 
 fn case(name: &str) -> Run {
     guest("ordinary").arg(name)
@@ -35,6 +35,51 @@ fn a_deadlock_shows_each_threads_name_and_line() {
     let outcome = case("deadlock").run();
     outcome.has_status(2).stderr_has("deadlock!").stderr_has("\"second\" [futex]:");
     outcome.stderr_has("\n\ttests/guest/ordinary.rs:");
+    outcome.stderr_has("created by main::main in goroutine 1\n\ttests/guest/ordinary.rs:");
+}
+
+#[test]
+fn a_trace_has_each_threads_name_and_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("threads.trace");
+    case("deadlock").trace(&file).run().has_status(2);
+    let events = Outcome::of(Command::new("go").args(["tool", "trace", "-d=parsed"]).arg(file));
+    events.succeeds().stdout_has("second @ ").stdout_has("tests/guest/ordinary.rs:");
+}
+
+#[test]
+fn a_word_count_gives_what_it_does_on_the_host() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    fs::copy(root().join("docs/scheduler.md"), at("text")).unwrap();
+    let mut rustc = Command::new("rustc");
+    rustc.arg(root().join("tests/guest/word_count.rs")).arg("--edition=2024");
+    Outcome::of(rustc.arg("--out-dir").arg(folder.path())).succeeds();
+    Outcome::of(Command::new(at("word_count")).arg("text").current_dir(&folder)).succeeds();
+    fs::rename(at("summary.txt"), at("expected")).unwrap();
+    guest("word_count").arg("text").option("--dir", folder.path()).run().succeeds();
+    assert_eq!(fs::read(at("summary.txt")).unwrap(), fs::read(at("expected")).unwrap());
+}
+
+#[test]
+fn a_missing_c_symbol_is_named_with_its_crate() {
+    let folder = tempfile::tempdir().unwrap();
+    let call = "unsafe extern \"C\" { safe fn inotify_init(); } #[inline(never)] pub fn watch() { inotify_init() }";
+    write(
+        folder.path(),
+        &[
+            (
+                "Cargo.toml",
+                "package = { name = 'app', edition = '2024' }\ndependencies.watcher.path = 'watcher'",
+            ),
+            ("src/main.rs", "fn main() { watcher::watch() }"),
+            ("watcher/Cargo.toml", "package = { name = 'watcher', edition = '2024' }"),
+            ("watcher/src/lib.rs", call),
+        ],
+    );
+    let outcome = program(folder.path()).run();
+    outcome.has_status(125).stderr_has("the crate `watcher` uses the C symbol `inotify_init`");
+    outcome.never_says("rust-lld");
 }
 
 #[test]
@@ -151,11 +196,14 @@ fn a_workspace_runs_and_is_tested_unchanged() {
 #[ignore = "slow: it builds tokio and axum"]
 fn an_axum_server_on_tokio_answers_wrk() {
     let port = free_port();
-    let run =
-        program("tests/guest/axum").cpus(2).timeout(600).option("--publish", format!("{port}:80"));
+    let run = program("bench/axum")
+        .arg("ask")
+        .cpus(2)
+        .timeout(600)
+        .option("--publish", format!("{port}:80"));
     let mut server = Session::start(run.command());
     server.wait_for("asked itself: hello");
-    let mut wrk = std::process::Command::new("wrk");
+    let mut wrk = Command::new("wrk");
     let load = Outcome::of(wrk.args(["-t1", "-c64", "-d5s", &format!("http://127.0.0.1:{port}/")]));
     println!("{}", load.stdout);
     load.succeeds().stdout_has("Requests/sec").never_says("errors").never_says("Non-2xx");

@@ -1,4 +1,4 @@
-//! The benchmark's workloads on tokio, as the first process of a Linux guest.
+//! The benchmark's workloads on tokio, in a Linux guest.
 //!
 //! The arguments are the size, which is usually 200,000, and then the workloads to run.
 
@@ -21,11 +21,8 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 
 #[tokio::main]
 async fn main() {
-    assert_eq!(process::id(), 1, "run this through `burrow bench`");
     // Spawned, so that it runs on a worker like any other task.
     tokio::spawn(suite(env::args().skip(1).collect())).await.unwrap();
-    // SAFETY: the call takes no pointers.
-    unsafe { libc::reboot(libc::LINUX_REBOOT_CMD_POWER_OFF) };
 }
 
 async fn suite(args: Vec<String>) {
@@ -230,9 +227,8 @@ async fn allocate(n: usize) {
 }
 
 async fn short_calls(n: usize) {
-    // The id of the first process is 1.
     let total = together(4, |_| async move {
-        (0..n / 40).map(|_| task::block_in_place(process::id) as usize).sum()
+        (0..n / 40).map(|_| usize::from(task::block_in_place(process::id) > 0)).sum()
     });
     assert_eq!(total.await, n / 10);
 }

@@ -10,7 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use symbols::{Frame, Owner, Symbols};
+pub use symbols::{Frame, Owner, Symbols};
 
 /// Collects the lines of one backtrace at a time.
 pub struct Printer {
@@ -59,9 +59,7 @@ impl Printer {
 }
 
 fn load(executable: &Path) -> Option<Symbols> {
-    Symbols::load(executable)
-        .inspect_err(|error| eprintln!("burrow: cannot read {}: {error}", executable.display()))
-        .ok()
+    Symbols::load(executable).inspect_err(|error| eprintln!("burrow: {error}")).ok()
 }
 
 enum Line<'a> {
@@ -116,6 +114,12 @@ fn hide_plumbing(lines: &mut Vec<Line>) {
 fn footer(symbols: &mut Symbols, raw: &str) -> Option<String> {
     let (who, site) = raw.trim_end().split_once("\n\t")?;
     let (rest, column) = site.rsplit_once(':')?;
+    let mut words = column.split(" 0x");
+    let column = words.next()?;
+    let callers = words.filter_map(|digits| u64::from_str_radix(digits, 16).ok());
+    if let Some(Frame { function, file, line, .. }) = symbols.line_in_program(callers) {
+        return Some(format!("created by {function} in {who}\n\t{file}:{line}\n"));
+    }
     let (file, line) = rest.rsplit_once(':')?;
     let function = symbols.function_at(file, line.parse().ok()?, column.parse().ok()?);
     let function = function.map_or(String::new(), |name| format!("{name} in "));

@@ -2,13 +2,12 @@
 
 use std::{
     collections::HashMap,
-    env,
-    error::Error,
-    fmt,
+    env, fmt,
     path::{Path, PathBuf},
 };
 
 use addr2line::{Loader, Location};
+use anyhow::{Result, anyhow};
 
 use super::names;
 use crate::sources;
@@ -28,9 +27,9 @@ pub enum Owner {
 #[derive(Clone)]
 pub struct Frame {
     pub owner: Owner,
-    function: String,
-    file: String,
-    line: u32,
+    pub function: String,
+    pub file: String,
+    pub line: u32,
     /// From the start of the function, unless it was inlined.
     offset: Option<u64>,
 }
@@ -59,8 +58,10 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    pub fn load(executable: &Path) -> Result<Self, Box<dyn Error>> {
-        Ok(Self { loader: Loader::new(executable)?, frames: HashMap::new(), sites: HashMap::new() })
+    pub fn load(executable: &Path) -> Result<Self> {
+        let loader = Loader::new(executable)
+            .map_err(|error| anyhow!("cannot read {}: {error}", executable.display()))?;
+        Ok(Self { loader, frames: HashMap::new(), sites: HashMap::new() })
     }
 
     /// The calls in progress at `address`, innermost first. There is at least one.
@@ -84,6 +85,13 @@ impl Symbols {
             }
             frames
         })
+    }
+
+    /// The innermost call among these that the program makes, or else that a library does.
+    pub fn line_in_program(&mut self, addresses: impl Iterator<Item = u64>) -> Option<Frame> {
+        let frames: Vec<_> = addresses.flat_map(|address| self.frames(address).to_vec()).collect();
+        let first = |owner| frames.iter().find(|frame| frame.owner == owner);
+        first(Owner::Program).or(first(Owner::Dependency)).cloned()
     }
 
     /// The function that makes the call at this place in the source. Searching the code for it

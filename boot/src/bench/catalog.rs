@@ -11,11 +11,15 @@ pub enum Runtime {
     Burrow,
     Go,
     Tokio,
+    /// The same ordinary Rust as on Burrow, built for Linux
+    Linux,
     /// Burrow on one core and virtual time, which counts its instructions
     Icount,
 }
 
 impl Runtime {
+    pub const PEERS: [Self; 3] = [Go, Tokio, Linux];
+
     pub fn runs(self, name: &str) -> bool {
         WORKLOADS.iter().any(|workload| workload.name == name && workload.runtimes.contains(&self))
     }
@@ -27,6 +31,7 @@ impl fmt::Display for Runtime {
             Self::Burrow => "Burrow",
             Self::Go => "Go",
             Self::Tokio => "tokio",
+            Self::Linux => "Linux",
             Self::Icount => "icount",
         })
     }
@@ -63,14 +68,26 @@ impl Size {
 pub enum Method {
     /// The guest times it, in one boot with the others of this kind.
     InGuest,
+    /// Likewise, in the program that has the threads of `std`.
+    Threads,
     /// The host times an empty program.
     Boot,
     /// The host times `burrow run` on a new file, up to its first output.
     Edit,
+    /// Likewise, after an edit to that program with threads.
+    EditThreads,
     /// `wrk` loads a server in the guest.
     Http,
+    /// Likewise, with a server on axum and tokio.
+    Axum,
     /// `park`, with a million goroutines and 2G of memory.
     Million,
+}
+
+impl Method {
+    pub fn uses_wrk(self) -> bool {
+        matches!(self, Self::Http | Self::Axum)
+    }
 }
 
 pub struct Workload {
@@ -81,7 +98,7 @@ pub struct Workload {
     pub scales: bool,
 }
 
-use Runtime::{Burrow, Go, Icount, Tokio};
+use Runtime::{Burrow, Go, Icount, Linux, Tokio};
 
 const fn scaling(name: &'static str, runtimes: &'static [Runtime]) -> Workload {
     Workload { name, method: Method::InGuest, runtimes, scales: true }
@@ -89,6 +106,10 @@ const fn scaling(name: &'static str, runtimes: &'static [Runtime]) -> Workload {
 
 const fn fixed(name: &'static str, method: Method, runtimes: &'static [Runtime]) -> Workload {
     Workload { name, method, runtimes, scales: false }
+}
+
+const fn of_threads(name: &'static str) -> Workload {
+    Workload { name, method: Method::Threads, runtimes: &[Burrow, Linux, Icount], scales: true }
 }
 
 const ALL: &[Runtime] = &[Burrow, Go, Tokio, Icount];
@@ -109,6 +130,12 @@ pub const WORKLOADS: &[Workload] = &[
     scaling("syscall", ALL),
     scaling("cpu", ALL),
     scaling("disk", &[Burrow, Go, Tokio]),
+    of_threads("std_spawn"),
+    of_threads("std_mpsc"),
+    of_threads("std_condvar"),
+    of_threads("std_barrier"),
+    fixed("std_axum", Method::Axum, &[Burrow, Linux]),
+    fixed("std_edit", Method::EditThreads, &[Burrow]),
     fixed("sleep_idle", Method::InGuest, &[Burrow, Go]),
     fixed("sleep_busy", Method::InGuest, &[Burrow, Go]),
     fixed("http", Method::Http, &[Burrow, Go]),

@@ -1,6 +1,7 @@
 //! Makes the command that starts each guest.
 
 use std::{
+    collections::BTreeMap,
     env,
     fs::{self, File},
     path::{Path, PathBuf},
@@ -27,6 +28,9 @@ use crate::{
 const WORKLOADS: &str = "bench/burrow/workloads.rs";
 const EMPTY: &str = "bench/burrow/empty.rs";
 const HTTP_SERVER: &str = "examples/http.rs";
+const TOKIO: &str = "bench/tokio";
+const THREADS: &str = "bench/threads";
+const AXUM: &str = "bench/axum";
 
 const LINUX_OPTIONS: &str = "console=ttyS0 quiet mitigations=off tsc=reliable panic=-1";
 const DISK_BLOCKS: u64 = 4096;
@@ -43,18 +47,19 @@ pub struct Launcher {
 struct Peers {
     linux: Linux,
     go: Entry,
-    tokio: Option<Entry>,
+    /// By their packages' folders.
+    rust: BTreeMap<&'static str, Entry>,
 }
 
 impl Launcher {
     pub fn prepare(plan: &[Boot], accelerator: Accelerator, linux: Option<&Path>) -> Result<Self> {
         let tree = Tree::find(None)?;
-        let uses = |runtime| plan.iter().any(|boot| boot.runtime == runtime);
         let mut peers = None;
-        if uses(Runtime::Go) || uses(Runtime::Tokio) {
+        if plan.iter().any(|boot| Runtime::PEERS.contains(&boot.runtime)) {
             let go = peers::build_go(&tree)?;
-            let tokio = uses(Runtime::Tokio).then(|| peers::build_tokio(&tree)).transpose()?;
-            peers = Some(Peers { linux: Linux::get(linux)?, go, tokio });
+            let build = |folder| Ok((folder, peers::build_rust(&tree.root.join(folder))?));
+            let rust = plan.iter().filter_map(rust_peer).map(build).collect::<Result<_>>()?;
+            peers = Some(Peers { linux: Linux::get(linux)?, go, rust });
         }
         let launcher =
             Self { tree, accelerator, scratch: TempDir::with_prefix("burrow-bench-")?, peers };
@@ -62,7 +67,8 @@ impl Launcher {
         for boot in
             plan.iter().filter(|boot| matches!(boot.runtime, Runtime::Burrow | Runtime::Icount))
         {
-            Program::find(&launcher.program(boot.method))?.compile(Profile::Fast)?;
+            Program::find(&launcher.program(boot.method)?, &Default::default())?
+                .compile(Profile::Fast)?;
         }
         // Each block begins with its number, so that a read can be checked.
         let block = |number: u64| [&number.to_le_bytes()[..], &[0; BLOCK_BYTES - 8]].concat();
@@ -78,22 +84,13 @@ impl Launcher {
     /// The command for `boot`. If there is a `port`, it leads from the host to the guest's port 80.
     pub fn command(&self, boot: &Boot, port: Option<u16>) -> Result<Command> {
         match (&self.peers, boot.runtime) {
-            (Some(peers), Runtime::Go | Runtime::Tokio) => self.linux(peers, boot, port),
+            (Some(peers), peer) if Runtime::PEERS.contains(&peer) => self.linux(peers, boot, port),
             _ => self.burrow(boot, port),
         }
     }
 
     /// The very command that a user would type.
     fn burrow(&self, boot: &Boot, port: Option<u16>) -> Result<Command> {
-        let mut program = self.program(boot.method);
-        if boot.method == Method::Edit {
-            program = self.scratch.path().join("edited.rs");
-            let edit = format!(
-                "fn main() {{ burrow::println!(\"{}\") }}",
-                SystemTime::UNIX_EPOCH.elapsed()?.as_nanos()
-            );
-            fs::write(&program, format!("#![no_std]\n#![no_main]\n#[burrow::main]\n{edit}\n"))?;
-        }
         let mut burrow = Command::new(env::current_exe()?);
         for variable in record::INHERITED {
             burrow.env_remove(variable);
@@ -101,7 +98,7 @@ impl Launcher {
         burrow
             .current_dir(&self.tree.root)
             .arg("run")
-            .arg(program)
+            .arg(self.program(boot.method)?)
             .arg(format!("--cpus={}", boot.setting.cores));
         burrow.arg(format!("--memory={}", memory(boot)));
         match boot.runtime {
@@ -113,11 +110,12 @@ impl Launcher {
         }
         burrow.args(port.map(|port| format!("--publish={port}:80")));
         match boot.method {
-            Method::InGuest => {
+            Method::InGuest | Method::Threads => {
                 burrow.arg("--").arg(boot.setting.size.argument()).args(&boot.workloads)
             }
             Method::Million => burrow.arg("--").arg(Size::Tenfold.argument()).arg("park"),
-            Method::Boot | Method::Edit | Method::Http => &mut burrow,
+            Method::EditThreads => burrow.args(["--", "100", "std_spawn"]),
+            Method::Boot | Method::Edit | Method::Http | Method::Axum => &mut burrow,
         };
         Ok(burrow)
     }
@@ -141,9 +139,9 @@ impl Launcher {
         let init = if boot.method == Method::Boot { "empty" } else { "peer" };
         let mut programs = vec![("init", peers.go.path().join(init))];
         let mut line = format!("{LINUX_OPTIONS} --");
-        if let (Runtime::Tokio, Some(tokio)) = (boot.runtime, &peers.tokio) {
-            programs.push(("tokio", tokio.path().join("tokio-peer")));
-            line += " tokio";
+        if let Some(folder) = rust_peer(boot) {
+            programs.push((peers::RUST_PEER, peers.rust[folder].path().join(peers::RUST_PEER)));
+            line += " rust";
         }
         line += &format!(" {} {}", boot.setting.size.argument(), boot.workloads.join(" "));
 
@@ -157,16 +155,42 @@ impl Launcher {
         Ok(qemu)
     }
 
-    fn program(&self, method: Method) -> PathBuf {
-        self.tree.root.join(match method {
+    /// The program for a boot. For an edit, it is a new version each time.
+    fn program(&self, method: Method) -> Result<PathBuf> {
+        let edited = |name, source: &str| {
+            let (file, mark) = (self.scratch.path().join(name), SystemTime::UNIX_EPOCH.elapsed()?);
+            fs::write(&file, source.replace("BENCH", &mark.as_nanos().to_string()))?;
+            Ok(file)
+        };
+        Ok(self.tree.root.join(match method {
             Method::InGuest | Method::Million => WORKLOADS,
-            Method::Boot | Method::Edit => EMPTY,
+            Method::Threads => THREADS,
+            Method::Boot => EMPTY,
             Method::Http => HTTP_SERVER,
-        })
+            Method::Axum => AXUM,
+            Method::Edit => {
+                let main = r#"#[burrow::main] fn main() { burrow::println!("BENCH") }"#;
+                return edited("edited.rs", &format!("#![no_std]\n#![no_main]\n{main}\n"));
+            }
+            Method::EditThreads => {
+                let source = fs::read_to_string(self.tree.root.join(THREADS).join("src/main.rs"))?;
+                return edited("threads.rs", &source);
+            }
+        }))
     }
 
     fn disk(&self) -> PathBuf {
         self.scratch.path().join("disk")
+    }
+}
+
+/// The package that Linux runs in place of the Go program.
+fn rust_peer(boot: &Boot) -> Option<&'static str> {
+    match (boot.runtime, boot.method) {
+        (Runtime::Tokio, _) => Some(TOKIO),
+        (Runtime::Linux, Method::Axum) => Some(AXUM),
+        (Runtime::Linux, _) => Some(THREADS),
+        _ => None,
     }
 }
 

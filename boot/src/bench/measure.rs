@@ -45,13 +45,13 @@ pub fn measure(launcher: &Launcher, boot: &Boot) -> Result<Vec<Sample>> {
     let one = |value, unit: &str| {
         Ok(vec![Sample { name: boot.workloads[0].into(), value, unit: unit.into() }])
     };
-    if boot.method == Method::Http {
+    if boot.method.uses_wrk() {
         return one(requests_per_second(launcher, boot)?, RATE_UNIT);
     }
     let output = run(launcher.command(boot, None)?)?;
     match boot.method {
         Method::Boot | Method::Million => one(output.end.as_secs_f64(), "s"),
-        Method::Edit => one(output.first.as_secs_f64(), "s"),
+        Method::Edit | Method::EditThreads => one(output.first.as_secs_f64(), "s"),
         _ => {
             let mut samples = parse(&output.text);
             for workload in &boot.workloads {

@@ -22,7 +22,6 @@ use crate::{
     status::{self, Signalled},
     toolchain,
 };
-use catalog::Method;
 use launch::Launcher;
 pub use plan::Options;
 use results::Results;
@@ -36,9 +35,9 @@ const JSON: Kind = Kind {
 pub fn run(options: &Options) -> Result<u8> {
     let plan = options.plan()?;
     let json = options.json.as_deref().map(|path| Output::claim(path, JSON)).transpose()?;
-    if plan.iter().any(|boot| boot.method == Method::Http) {
+    if plan.iter().any(|boot| boot.method.uses_wrk()) {
         which::which("wrk")
-            .context("the http workload needs wrk (Debian and Ubuntu: apt-get install wrk)")?;
+            .context("the HTTP workloads need wrk (Debian and Ubuntu: apt-get install wrk)")?;
     }
     let accelerator = options.accel.unwrap_or_else(Accelerator::best);
     let mut versions = vec![format!("{} with {}", qemu_version()?, accelerator.name())];

@@ -1,4 +1,4 @@
-//! Builds the Linux guests that run Go and tokio.
+//! Builds the Linux guests that run Go and Rust.
 
 use std::{
     fs::{self, File},
@@ -19,6 +19,7 @@ use crate::{
 };
 
 const LINUX_PACKAGE: &str = "linux-image-cloud-amd64";
+pub const RUST_PEER: &str = "rust";
 const PEERS: Shelf = Shelf::new("peer", 512);
 
 /// In the order of loading. One that the kernel package lacks is built in.
@@ -123,22 +124,20 @@ pub fn build_go(tree: &Tree) -> Result<Entry> {
     })
 }
 
-/// Builds `tokio-peer`.
-pub fn build_tokio(tree: &Tree) -> Result<Entry> {
+/// Builds the package in `folder` as a static program. The entry has it as [`RUST_PEER`].
+pub fn build_rust(folder: &Path) -> Result<Entry> {
     const TARGET: &str = "x86_64-unknown-linux-gnu";
-    let source = tree.root.join("bench/tokio");
-    PEERS.get(&sources::folder_key(&source)?.with(toolchain::VERSION), |entry| {
-        eprintln!("burrow: building the tokio peer");
+    let name = folder.file_name().unwrap_or_default().display();
+    PEERS.get(&sources::folder_key(folder)?.with(toolchain::VERSION).with(RUST_PEER), |entry| {
+        eprintln!("burrow: building the {name} peer");
         let target = TempDir::new_in(entry)?;
         let mut cargo = Toolchain::find()?.command("cargo")?;
-        cargo.current_dir(source).env("RUSTFLAGS", "-Ctarget-feature=+crt-static");
+        cargo.current_dir(folder).env("RUSTFLAGS", "-Ctarget-feature=+crt-static");
         cargo
             .args(["build", "--release", "--locked", "--target", TARGET, "--target-dir"])
             .arg(target.path());
         toolchain::run(&mut cargo)?;
-        Ok(fs::rename(
-            target.path().join(TARGET).join("release/tokio-peer"),
-            entry.join("tokio-peer"),
-        )?)
+        let built = target.path().join(format!("{TARGET}/release/{name}-bench"));
+        Ok(fs::rename(built, entry.join(RUST_PEER))?)
     })
 }

@@ -46,7 +46,7 @@ pub fn text(results: &Results) -> String {
 
 pub fn json(results: &Results, versions: &[String]) -> Value {
     let series = results.series.iter().map(|series| {
-        let is_peer = matches!(series.runtime, Runtime::Go | Runtime::Tokio);
+        let is_peer = Runtime::PEERS.contains(&series.runtime);
         json!({
             "name": series.name,
             "runtime": series.runtime,
@@ -117,13 +117,25 @@ fn comparison(results: &Results, setting: Setting) -> String {
             figure(Runtime::Burrow),
             figure(Runtime::Go),
             figure(Runtime::Tokio),
+            figure(Runtime::Linux),
             ratio(Runtime::Go),
             ratio(Runtime::Tokio),
+            ratio(Runtime::Linux),
             instructions.map(median_and_spread).unwrap_or_default(),
         ]
     });
     table(
-        ["Workload", "Burrow", "Go", "tokio", "Over Go", "Over tokio", "Instructions"],
+        [
+            "Workload",
+            "Burrow",
+            "Go",
+            "tokio",
+            "Linux",
+            "Over Go",
+            "Over tokio",
+            "Over Linux",
+            "Instructions",
+        ],
         rows.collect(),
     )
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{
     catalog::{
         CORE,
-        Runtime::{self, Burrow, Go, Tokio},
+        Runtime::{self, Burrow, Go, Linux, Tokio},
         Setting,
     },
     results::Results,
@@ -61,6 +61,12 @@ pub fn judge(results: &Results) -> Vec<Target> {
         times("http", Go, AtLeast(2.0)),
         times("boot", Go, AtLeast(10.0)),
         target("seconds from an edit to output", Below(3.0), usual("edit")),
+        times("std_spawn", Linux, AtLeast(10.0)),
+        times("std_mpsc", Linux, AtLeast(4.0)),
+        times("std_condvar", Linux, AtLeast(4.0)),
+        times("std_barrier", Linux, AtLeast(4.0)),
+        times("std_axum", Linux, AtLeast(2.0)),
+        target("seconds from an edit to output, with std", AtMost(1.5), usual("std_edit")),
     ]);
     targets.extend(CORE.map(|name| {
         target(

@@ -2,19 +2,20 @@
 
 use std::{
     fs::{self, File},
+    io::{BufRead, BufReader},
     os::fd::AsRawFd,
     path::{Path, PathBuf},
-    process::{self, Command},
+    process::{self, Command, Stdio},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Kind, Profile};
-use crate::{
-    cache::Workshop,
-    toolchain::{self, Toolchain},
+use super::{
+    Kind, Profile,
+    diagnostics::{self, Diagnostic, Messages},
 };
+use crate::{cache::Workshop, toolchain::Toolchain};
 
 pub const FLAGS: [&str; 7] = [
     "--release",
@@ -30,7 +31,7 @@ pub const FLAGS: [&str; 7] = [
 
 const WORKSHOP_BUDGET_MIB: u64 = 2048;
 
-/// Something that cargo built or found up to date, or the run of a build script.
+/// Something that cargo built or found up to date, the run of a build script, or a message from rustc.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Artifact {
@@ -39,6 +40,9 @@ pub struct Artifact {
     pub filenames: Vec<PathBuf>,
     pub executable: Option<PathBuf>,
     pub out_dir: Option<PathBuf>,
+    /// It was up to date.
+    fresh: bool,
+    message: Option<Diagnostic>,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +94,12 @@ pub fn for_own_crates(flags: &[&str]) -> [String; 4] {
     ]
 }
 
-pub fn build(mut cargo: Command, profile: Profile, build_folder: &Path) -> Result<Vec<Artifact>> {
+pub fn build(
+    mut cargo: Command,
+    kind: Kind,
+    profile: Profile,
+    build_folder: &Path,
+) -> Result<Vec<Artifact>> {
     cargo.args(
         profile.checks().iter().map(|check| format!("--config=profile.release.{check}=true")),
     );
@@ -102,10 +111,27 @@ pub fn build(mut cargo: Command, profile: Profile, build_folder: &Path) -> Resul
     let name = if build_folder.to_string_lossy().contains(' ') { &alias } else { build_folder };
     // The variable overrides a `build-dir` in the user's settings.
     cargo.arg("--target-dir").arg(name).env("CARGO_BUILD_BUILD_DIR", name);
-    let messages = toolchain::run(cargo.arg("--message-format=json-render-diagnostics"))?;
-    let lines = messages.split(|&byte| byte == b'\n');
-    let mut artifacts: Vec<Artifact> =
-        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    cargo.arg(format!("--message-format=json-{}", diagnostics::FORMAT));
+    let is_quiet = cargo.get_args().any(|argument| argument == "--quiet");
+    let mut cargo = cargo.stdout(Stdio::piped()).spawn()?;
+    let (mut artifacts, mut messages) = (Vec::new(), Messages::new(kind));
+    for line in BufReader::new(cargo.stdout.take().expect("it is piped")).split(b'\n') {
+        match serde_json::from_slice(&line?) {
+            Ok(Artifact { message: Some(message), target: Some(target), .. }) => {
+                messages.show(&target.name, &message);
+            }
+            Ok(artifact) => {
+                if let Some(target) =
+                    artifact.target.as_ref().filter(|_| is_quiet && !artifact.fresh)
+                {
+                    eprintln!("    Compiled {}", target.name);
+                }
+                artifacts.push(artifact);
+            }
+            Err(_) => {}
+        }
+    }
+    ensure!(cargo.wait()?.success(), "cargo failed");
     for Artifact { filenames, executable, out_dir, .. } in &mut artifacts {
         for path in filenames.iter_mut().chain(executable).chain(out_dir) {
             // Joining leaves any other absolute path as it is.

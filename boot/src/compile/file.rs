@@ -7,7 +7,7 @@ use std::{
     io::IsTerminal,
     os::unix::fs::MetadataExt,
     path::Path,
-    process::Command,
+    process::{Command, Stdio},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -16,11 +16,12 @@ use tempfile::TempDir;
 
 use super::{
     Executable, Kind, PROGRAMS, Profile, WITH_SYMBOLS,
+    diagnostics::{self, Messages},
     runtime::{self, Edited, Runtime},
     strip,
 };
 use crate::{
-    cache::Key,
+    cache::{Key, Shelf, Workshop},
     sources::Tree,
     toolchain::{self, Toolchain},
 };
@@ -34,6 +35,8 @@ const FLAGS: [&str; 5] = [
     "-Cdebuginfo=2",
 ];
 
+const INCREMENTS: Shelf = Shelf::of_workshops("increments", 256);
+
 /// Rustc's list of the files and variables that it read.
 const INPUTS: &str = "main.d";
 /// A hash of them. Rustc's own checksums leave out included files with a space in their path.
@@ -41,20 +44,20 @@ const INPUTS_HASH: &str = "main.hash";
 
 pub fn compile(
     path: &Path,
+    kind: Kind,
     tree: &Tree,
     profile: Profile,
     overrides: &[&str],
 ) -> Result<Executable> {
     let source = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let kind = Kind::of_file(path)?;
     let kernel = runtime::key(tree, kind, profile)?;
     // The path is in the key as it was typed, since panics show it so.
-    let key = kernel
+    let any_version = kernel
         .clone()
         .with(FLAGS.concat() + &overrides.concat())
         .with_path(&path.canonicalize()?)
-        .with_path(path)
-        .with(source);
+        .with_path(path);
+    let key = any_version.clone().with(source);
 
     // Only rustc knows which other files a program includes. So each version of them gets the next
     // free variant of the key, and a look-up takes the first variant that is still true.
@@ -65,10 +68,12 @@ pub fn compile(
             built = true;
             let runtime = Runtime::get(tree, kind, profile)?;
             ensure!(runtime.is_for(&kernel), Edited);
-            build(path, overrides, &runtime, entry)
+            build(path, kind, overrides, &runtime, &any_version, entry)
         });
         let entry = match entry {
-            Err(error) if error.is::<Edited>() => return compile(path, tree, profile, overrides),
+            Err(error) if error.is::<Edited>() => {
+                return compile(path, kind, tree, profile, overrides);
+            }
             entry => entry?,
         };
         if built || is_unchanged(entry.path()) {
@@ -81,27 +86,43 @@ pub fn compile(
 pub fn lint(
     toolchain: &Toolchain,
     path: &Path,
+    kind: Kind,
     tree: &Tree,
     flags: &[&str],
     args: &[OsString],
 ) -> Result<()> {
-    let runtime = Runtime::get(tree, Kind::of_file(path)?, Profile::Fast)?;
+    let runtime = Runtime::get(tree, kind, Profile::Fast)?;
     let output = TempDir::new()?;
     let mut clippy = command(toolchain, "clippy-driver", path, flags, &runtime, output.path())?;
     toolchain::run(clippy.arg("--emit=metadata").args(args))?;
     Ok(())
 }
 
-fn build(path: &Path, overrides: &[&str], runtime: &Runtime, entry: &Path) -> Result<()> {
+fn build(
+    path: &Path,
+    kind: Kind,
+    overrides: &[&str],
+    runtime: &Runtime,
+    any_version: &Key,
+    entry: &Path,
+) -> Result<()> {
     if std::io::stderr().is_terminal() {
         eprintln!("burrow: compiling {}", path.display());
     }
     let toolchain = Toolchain::find()?;
     let started = SystemTime::now();
     // Output files go by rustc's own names, as `--emit` would split a path at its commas.
-    toolchain::run(
-        command(&toolchain, "rustc", path, overrides, runtime, entry)?.arg("--emit=link,dep-info"),
-    )?;
+    let mut rustc = command(&toolchain, "rustc", path, overrides, runtime, entry)?;
+    rustc.args(["--emit=link,dep-info", "--error-format=json", "--json", diagnostics::FORMAT]);
+    // Most of an ordinary program's code is the generics of `std`, which an edit leaves as they were.
+    let kept = (kind == Kind::Std).then(|| INCREMENTS.get(any_version, |_| Ok(()))).transpose()?;
+    let increments = kept.as_ref().map(|it| Workshop::at(it.path().join("work"))).transpose()?;
+    if let Some(Workshop { path, .. }) = &increments {
+        rustc.arg("-Ccodegen-units=16").arg(format!("-Cincremental={}", path.display()));
+    }
+    let mut rustc = rustc.stderr(Stdio::piped()).spawn().context("cannot start rustc")?;
+    Messages::new(kind).show_all("main", rustc.stderr.take().expect("it is piped"));
+    ensure!(rustc.wait()?.success(), "rustc failed");
     if let Some(hash) = hash_inputs(entry, started) {
         fs::write(entry.join(INPUTS_HASH), hash)?;
     }

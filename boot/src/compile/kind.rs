@@ -36,18 +36,6 @@ impl Kind {
         Ok(if is_no_std { Self::NoStd } else { Self::Std })
     }
 
-    /// A package that names the kernel among its dependencies is `no_std`. Any other gets it unasked.
-    pub fn of_package(folder: &Path) -> Result<Self> {
-        let path = folder.join("Cargo.toml");
-        // What is not TOML is left to cargo.
-        let manifest: toml::Table = toml::from_slice(&fs::read(path)?).unwrap_or_default();
-        let names_kernel =
-            manifest.get("dependencies").is_some_and(|it| it.get("burrow").is_some());
-        let is_kernel =
-            manifest.get("package").and_then(|it| it.get("name")?.as_str()) == Some("burrow");
-        Ok(if names_kernel || is_kernel { Self::NoStd } else { Self::Std })
-    }
-
     /// The name of its target. Build scripts know what to make of the second's `linux-musl`.
     pub fn target(self) -> &'static str {
         match self {

@@ -1,12 +1,14 @@
 //! Turns what the user calls PROGRAM into a kernel executable.
 
 mod cargo;
+mod diagnostics;
 mod doc;
 mod file;
 mod kind;
 mod package;
 mod runtime;
 mod selection;
+mod survey;
 
 use std::{
     ffi::OsString,
@@ -32,11 +34,15 @@ pub use doc::{DocOptions, document};
 pub use kind::Kind;
 use package::Package;
 pub use selection::Selection;
+use survey::Survey;
 
 const PROGRAMS: Shelf = Shelf::new("program", 1024);
 const WITH_SYMBOLS: &str = "program.elf";
 const WITH_LINES: &str = "lines.elf";
 const STRIPPED: &str = "stripped.elf";
+
+const OTHER_RELEASE: &str = "its kernel is from another release of Burrow. In a package, run \
+                             `burrow upgrade`. For a lab, start it anew and carry your work over";
 
 const FOR_TESTS: [&str; 3] = [
     // As under `cargo test`. The kernel stays as `--checked` says, so no second one is built.
@@ -83,6 +89,9 @@ pub struct Program {
     pub name: String,
     /// Whether its own code is optimised. The libraries always are.
     pub is_optimised: bool,
+    pub kind: Kind,
+    /// Whether it is a package with the kernel among its dependencies.
+    names_kernel: bool,
     selection: Selection,
     source: Source,
     tree: Tree,
@@ -95,8 +104,8 @@ enum Source {
 
 impl Program {
     /// Finds a `.rs` file, a package folder or an example, in that order.
-    pub fn find(path: &Path) -> Result<Self> {
-        let tree = Tree::find(Some(path))?;
+    pub fn find(path: &Path, selection: &Selection) -> Result<Self> {
+        let mut tree = Tree::find(Some(path))?;
         let examples = tree.root.join("examples");
         let is_bare_name = path.file_stem() == Some(path.as_os_str());
         let example = examples.join(path).with_extension("rs");
@@ -125,32 +134,29 @@ impl Program {
             Source::Package(folder) => folder.file_name(),
         };
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, is_optimised: true, selection: Selection::default(), source, tree })
-    }
-
-    pub fn select(mut self, selection: &Selection) -> Result<Self> {
-        if let (Source::File(path), [option, ..]) = (&self.source, &selection.arguments(None)[..]) {
-            bail_usage!("{option} needs a package, and {} is a single file", path.display());
+        let Survey { kind, kernel } = match (&source, &selection.arguments(None)[..]) {
+            (Source::File(path), []) => Survey { kind: Kind::of_file(path)?, kernel: None },
+            (Source::File(path), [option, ..]) => {
+                bail_usage!("{option} needs a package, and {} is a single file", path.display())
+            }
+            (Source::Package(folder), _) => {
+                Survey::of(folder, selection).with_context(|| format!("cannot build {name}"))?
+            }
+        };
+        if let (Kind::Std, Some(kernel)) = (kind, &kernel) {
+            tree = tree.with_kernel(kernel)?;
+            ensure!(kind.target_spec(&tree).is_file(), OTHER_RELEASE);
         }
-        self.selection = selection.clone();
-        Ok(self)
-    }
-
-    pub fn kind(&self) -> Result<Kind> {
-        match &self.source {
-            Source::File(path) => Kind::of_file(path),
-            Source::Package(folder) => Kind::of_package(folder),
-        }
+        let (names_kernel, selection) = (kernel.is_some(), selection.clone());
+        Ok(Self { name, is_optimised: true, kind, names_kernel, selection, source, tree })
     }
 
     /// Builds the program, unless the cache has it.
     pub fn compile(&self, profile: Profile) -> Result<Executable> {
         let flags = self.flags(profile);
         let executable = match &self.source {
-            Source::File(path) => file::compile(path, &self.tree, profile, flags),
-            Source::Package(folder) => {
-                Package::open(folder, &self.tree, &self.selection)?.compile(profile, flags)
-            }
+            Source::File(path) => file::compile(path, self.kind, &self.tree, profile, flags),
+            Source::Package(folder) => Package::open(folder, self)?.compile(profile, flags),
         };
         executable.with_context(|| format!("cannot build {}", self.name))
     }
@@ -158,20 +164,17 @@ impl Program {
     /// Builds the program's tests, unless the cache has them.
     pub fn compile_tests(&self, profile: Profile) -> Result<Vec<TestSuite>> {
         let main = format!("-Clink-arg=--defsym=__burrow_main={}", harness::MAIN_SYMBOL);
-        let kind = self.kind()?;
-        let mut flags = [self.flags(profile), &test_flags(kind)].concat();
-        if kind == Kind::NoStd {
+        let mut flags = [self.flags(profile), &test_flags(self.kind)].concat();
+        if self.kind == Kind::NoStd {
             flags.push(&main);
         }
         let suites = match &self.source {
             Source::File(path) => {
                 flags.push("--test");
-                let executable = file::compile(path, &self.tree, profile, &flags);
+                let executable = file::compile(path, self.kind, &self.tree, profile, &flags);
                 executable.map(|executable| vec![TestSuite { source: path.clone(), executable }])
             }
-            Source::Package(folder) => {
-                Package::open(folder, &self.tree, &self.selection)?.compile_tests(profile, &flags)
-            }
+            Source::Package(folder) => Package::open(folder, self)?.compile_tests(profile, &flags),
         };
         suites.with_context(|| format!("cannot build the tests of {}", self.name))
     }
@@ -226,11 +229,7 @@ impl Executable {
 fn check_version(file: &[u8]) -> Result<()> {
     let elf = object::File::parse(file)?;
     let version = elf.section_by_name(VERSION_SECTION).and_then(|it| it.data().ok());
-    ensure!(
-        version == Some(&VERSION.to_le_bytes()),
-        "its kernel is from another release of Burrow. In a package, run `burrow upgrade`. \
-         For a lab, start it anew and carry your work over"
-    );
+    ensure!(version == Some(&VERSION.to_le_bytes()), OTHER_RELEASE);
     Ok(())
 }
 
@@ -239,7 +238,7 @@ pub struct ClippyOptions {
     /// .rs files, package folders, or examples' names
     #[arg(required = true)]
     pub programs: Vec<PathBuf>,
-    /// Check the `#[burrow::test]` functions of a file, and not its `main`
+    /// Check the tests of a file, and not its `main`
     #[arg(long)]
     tests: bool,
     /// Clippy's own arguments, such as `-D warnings`
@@ -251,19 +250,17 @@ pub struct ClippyOptions {
 pub fn lint(options: &ClippyOptions) -> Result<()> {
     let toolchain = Toolchain::find()?;
     for path in &options.programs {
-        let Program { source, tree, .. } = Program::find(path)?;
-        let result = match source {
+        let program = Program::find(path, &Selection::default())?;
+        let result = match &program.source {
             Source::File(path) => {
                 let flags = if options.tests {
-                    [test_flags(Kind::of_file(&path)?), vec!["--test"]].concat()
+                    [test_flags(program.kind), vec!["--test"]].concat()
                 } else {
                     Vec::new()
                 };
-                file::lint(&toolchain, &path, &tree, &flags, &options.args)
+                file::lint(&toolchain, path, program.kind, &program.tree, &flags, &options.args)
             }
-            Source::Package(folder) => {
-                Package::open(&folder, &tree, &Selection::default())?.lint(&options.args)
-            }
+            Source::Package(folder) => Package::open(folder, &program)?.lint(&options.args),
         };
         result.with_context(|| path.display().to_string())?;
     }

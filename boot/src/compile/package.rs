@@ -1,6 +1,9 @@
 //! Compiles a package with cargo.
 //!
-//! Each package has a build folder in the cache. It begins as a copy of what cargo built for the
+//! Each package has a build folder in the cache. An ordinary package is built there against the same
+//! libraries as a single file.
+//!
+//! The folder of a `no_std` package begins as a copy of what cargo built for the
 //! package that `burrow new` makes, so `core` and the kernel are compiled once for all packages.
 //! Cargo still checks each of those crates, and rebuilds any that differs.
 //!
@@ -23,7 +26,7 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::{
-    Executable, Kind, PROGRAMS, Profile, Selection, TestSuite, WITH_SYMBOLS,
+    Executable, Kind, PROGRAMS, Profile, Program, TestSuite, WITH_SYMBOLS,
     cargo::{self, Artifact},
     runtime::Runtime,
     strip,
@@ -31,36 +34,29 @@ use super::{
 use crate::{
     cache::{Entry, Key, Shelf, Workshop},
     new::{self, VENDORED},
-    sources::{self, TARGET_SPEC, Tree},
+    sources::{self, TARGET_SPEC},
     status::bail_usage,
     toolchain::{self, Toolchain},
 };
 
 const BUILD_FOLDERS: Shelf = Shelf::of_workshops("package", 2048);
 
+const EMPTY_PROGRAM: &str = "#![no_std]\n#![no_main]\n#[burrow::main]\nfn main() {}\n";
+
 /// A package that is ready for cargo.
 pub struct Package<'a> {
     folder: &'a Path,
-    tree: &'a Tree,
-    selection: &'a Selection,
-    kind: Kind,
+    program: &'a Program,
     toolchain: Toolchain,
     target_spec: PathBuf,
 }
 
 impl<'a> Package<'a> {
-    /// `tree` gives the target, unless the package has a kernel of its own.
-    pub fn open(folder: &'a Path, tree: &'a Tree, selection: &'a Selection) -> Result<Self> {
+    /// The program's tree gives the target, unless the package has a kernel of its own.
+    pub fn open(folder: &'a Path, program: &'a Program) -> Result<Self> {
         let own = folder.join(VENDORED).join(TARGET_SPEC);
-        let target_spec = if own.is_file() { own } else { tree.target_spec() };
-        Ok(Self {
-            folder,
-            tree,
-            selection,
-            kind: Kind::of_package(folder)?,
-            toolchain: Toolchain::find()?,
-            target_spec,
-        })
+        let target_spec = if own.is_file() { own } else { program.tree.target_spec() };
+        Ok(Self { folder, program, toolchain: Toolchain::find()?, target_spec })
     }
 
     /// Builds the package's one binary. `flags` are for its own crates.
@@ -98,9 +94,9 @@ impl<'a> Package<'a> {
         cargo::command(&self.toolchain, subcommand, folder, Kind::NoStd, &self.target_spec)
     }
 
-    /// An ordinary package is built against the same libraries as a single file.
     fn std_runtime(&self, profile: Profile) -> Result<Option<Runtime>> {
-        (self.kind == Kind::Std).then(|| Runtime::get(self.tree, Kind::Std, profile)).transpose()
+        let Program { kind, tree, .. } = self.program;
+        (*kind == Kind::Std).then(|| Runtime::get(tree, Kind::Std, profile)).transpose()
     }
 
     fn cargo_for(&self, subcommand: &str, runtime: Option<&Runtime>) -> Result<Command> {
@@ -108,6 +104,9 @@ impl<'a> Package<'a> {
         let (mut cargo, target) = (self.toolchain.command("cargo")?, Kind::Std.target());
         cargo.current_dir(self.folder).args([subcommand, "--release", "-Zjson-target-spec"]);
         cargo.arg("--config=profile.release.debug=true").arg("--target").arg(runtime.target_spec());
+        if self.program.names_kernel {
+            runtime.replace_kernel(&mut cargo);
+        }
         // Without the last, the crate `rustix` would make raw system calls.
         let flags = [runtime.libraries(), vec!["--cfg=rustix_use_libc".into()]].concat();
         // With `--target`, these flags do not reach build scripts.
@@ -133,6 +132,7 @@ impl<'a> Package<'a> {
         let starter =
             sources::UNPACKED.get(&sources::bundle_key("kernel").with("starter"), |entry| {
                 new::write(entry, "starter")?;
+                fs::write(entry.join("src/main.rs"), EMPTY_PROGRAM)?;
                 // A build would add the package to its lock file, and an entry must not change.
                 let mut cargo = self.toolchain.command("cargo")?;
                 toolchain::run(cargo.current_dir(entry).args(["update", "--workspace", "--quiet"]))
@@ -140,7 +140,10 @@ impl<'a> Package<'a> {
             })?;
         // Debug information holds absolute paths, so a package that has moved starts afresh.
         let key = Key::default().with_path(self.folder).with_path(starter.path());
-        let key = key.with(cargo::FLAGS.concat()).with(profile.checks().concat());
+        let key = key
+            .with(self.program.kind.target())
+            .with(cargo::FLAGS.concat())
+            .with(profile.checks().concat());
         let entry = BUILD_FOLDERS.get(&key, |_| Ok(()))?;
         // It is held until the executables have been read, or another build could replace them.
         let build_folder = Workshop::at(entry.path().join("target"))?;
@@ -151,8 +154,10 @@ impl<'a> Package<'a> {
 
         let mut command = self.cargo_for(subcommand, runtime.as_ref())?;
         command.args((subcommand == "test").then_some("--no-run"));
-        command.args(self.selection.arguments(Some(targets))).args(cargo::for_own_crates(flags));
-        let artifacts = cargo::build(command, profile, &build_folder.path)?;
+        command
+            .args(self.program.selection.arguments(Some(targets)))
+            .args(cargo::for_own_crates(flags));
+        let artifacts = cargo::build(command, self.program.kind, profile, &build_folder.path)?;
         let wanted = artifacts.into_iter().filter(is_wanted);
         wanted
             .filter_map(|artifact| artifact.target.zip(artifact.executable))
@@ -165,7 +170,8 @@ impl<'a> Package<'a> {
         let workshop = cargo::workshop()?;
         let shared = workshop.path.join("target");
         eprintln!("burrow: preparing the kernel for this package");
-        let artifacts = cargo::build(self.cargo("build", starter.path())?, profile, &shared)?;
+        let artifacts =
+            cargo::build(self.cargo("build", starter.path())?, Kind::NoStd, profile, &shared)?;
         let libraries = artifacts.into_iter().filter(|artifact| artifact.executable.is_none());
         let outputs: Vec<PathBuf> = libraries
             .flat_map(|artifact| artifact.filenames.into_iter().chain(artifact.out_dir))

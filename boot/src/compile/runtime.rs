@@ -14,6 +14,7 @@ use anyhow::Result;
 use super::{Kind, Profile, cargo};
 use crate::{
     cache::{Entry, Key, Shelf},
+    scaffold,
     sources::{self, Tree},
     toolchain::{self, Toolchain},
 };
@@ -33,6 +34,9 @@ const INCREMENTAL: [&str; 3] =
 const RUNTIMES: Shelf = Shelf::new("kernel", 1024);
 /// `std` and crates ask the linker for these. All that they would hold is in `burrow-libc`.
 const C_LIBRARIES: [&str; 6] = ["c", "dl", "m", "pthread", "rt", "unwind"];
+
+/// The folder of a package `burrow` that only passes on the built one.
+const STAND_IN: &str = "stand-in";
 
 /// The built libraries.
 pub struct Runtime {
@@ -84,6 +88,14 @@ impl Runtime {
             .chain(c_layer)
             .map(String::from)
             .collect()
+    }
+
+    /// Has cargo use the built kernel where a manifest names its source. The C layer is linked to that
+    /// one, and a program cannot have two.
+    pub fn replace_kernel(&self, cargo: &mut Command) {
+        let stand_in = serde_json::json!([self.entry.path().join(STAND_IN)]);
+        // Cargo would warn at length that the two have different dependencies.
+        cargo.arg(format!("--config=paths={stand_in}")).arg("--quiet");
     }
 
     /// Gives a call of rustc the target, the profile and the libraries.
@@ -165,14 +177,19 @@ fn build(
     fs::write(package.join("Cargo.lock"), fs::read(tree.kernel().join("Cargo.lock"))?)?;
     let target_spec = kind.target_spec(tree);
     fs::copy(&target_spec, entry.join(target_spec.file_name().unwrap_or_default()))?;
-    for name in C_LIBRARIES.iter().filter(|_| kind == Kind::Std) {
-        fs::write(entry.join(format!("lib{name}.a")), object::archive::MAGIC)?;
+    if kind == Kind::Std {
+        for name in C_LIBRARIES {
+            fs::write(entry.join(format!("lib{name}.a")), object::archive::MAGIC)?;
+        }
+        let manifest = "[workspace]\n[package]\nname = 'burrow'\nedition = '2024'\n";
+        scaffold::write(&entry.join(STAND_IN), "Cargo.toml", manifest)?;
+        scaffold::write(&entry.join(STAND_IN), "src/lib.rs", "pub use burrow::*;\n")?;
     }
 
     eprintln!("burrow: building the kernel in {}", tree.kernel().display());
     let mut command = cargo::command(&toolchain, "build", package, kind, &target_spec)?;
     command.args(kernel_flags(profile));
-    for artifact in cargo::build(command, Profile::Fast, &package.join("target"))? {
+    for artifact in cargo::build(command, kind, Profile::Fast, &package.join("target"))? {
         let cargo::Artifact { target: Some(target), filenames, .. } = artifact else { continue };
         let is_macro = target.kind == ["proc-macro"];
         for file in filenames {

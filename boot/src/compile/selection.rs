@@ -7,13 +7,13 @@ use clap::Args;
 pub struct Selection {
     /// The package, in a workspace
     #[arg(short, long, value_name = "NAME")]
-    package: Option<String>,
+    pub package: Option<String>,
     /// The binary, in a package that has several
     #[arg(long, value_name = "NAME")]
-    bin: Option<String>,
+    pub bin: Option<String>,
     /// An example of the package
     #[arg(long, value_name = "NAME", conflicts_with = "bin")]
-    example: Option<String>,
+    pub example: Option<String>,
     /// Features to switch on, separated by commas (repeatable)
     #[arg(short = 'F', long, value_name = "FEATURES")]
     features: Vec<String>,

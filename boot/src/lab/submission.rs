@@ -74,7 +74,8 @@ impl Submission {
         let messages = paths.for_student(&messages);
         if built {
             eprint!("{messages}");
-            let executable = Program::find(&root.join(TESTS))?.compile(PROFILE)?;
+            let executable =
+                Program::find(&root.join(TESTS), &Default::default())?.compile(PROFILE)?;
             return Ok(Ok(Self { executable, receipt, paths }));
         }
         // Without rustc's count of errors in the source, it is this machine that has failed.

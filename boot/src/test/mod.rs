@@ -48,10 +48,10 @@ pub fn run(options: &Options) -> Result<u8> {
         checked: options.checked,
         ..ImageOptions::default()
     };
-    let mut program = Program::find(&image.program)?.select(&options.selection)?;
+    let mut program = Program::find(&image.program, &options.selection)?;
     program.is_optimised = options.release && !options.guest.gdb;
-    options.guest.check_folders(program.kind()?)?;
-    if program.kind()? == Kind::Std {
+    options.guest.check_folders(program.kind)?;
+    if program.kind == Kind::Std {
         return libtest::run(options, &program, image);
     }
     // Whatever can be refused is refused before the build.
@@ -189,7 +189,7 @@ impl<'t> Runner<'_, 't> {
         let Options { guest, nocapture, env, .. } = self.options;
         let mut record = record::hosted(self.program, self.image, seed)?;
         record.extend(rows.iter().map(|&row| Entry::Test(self.tests[row].path).to_string()));
-        let capture = Capture::new(self.trace)?;
+        let capture = Capture::new(self.trace, self.executable)?;
         let launch = Launch {
             variables: env,
             waits_for_gdb: guest.gdb,

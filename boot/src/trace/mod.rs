@@ -6,12 +6,14 @@ mod page;
 mod recording;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use burrow_abi::trace::BUFFER_BYTES;
 
+use crate::backtrace::Symbols;
+use crate::compile::Executable;
 use crate::output::Output;
 use crate::qemu::SharedMemory;
 use crate::status::bail_usage;
@@ -41,14 +43,18 @@ impl Destination {
 pub struct Capture<'a> {
     destination: &'a Destination,
     buffer: SharedMemory,
+    symbols: PathBuf,
 }
 
 impl<'a> Capture<'a> {
     /// Prepares a trace, if one is wanted.
-    pub fn new(destination: Option<&'a Destination>) -> Result<Option<Self>> {
+    pub fn new(
+        destination: Option<&'a Destination>,
+        executable: &Executable,
+    ) -> Result<Option<Self>> {
         let Some(destination) = destination else { return Ok(None) };
         let buffer = SharedMemory::new(BUFFER_BYTES).context("cannot create the trace buffer")?;
-        Ok(Some(Self { destination, buffer }))
+        Ok(Some(Self { destination, buffer, symbols: executable.with_symbols() }))
     }
 
     /// Gives the guest the buffer.
@@ -60,7 +66,7 @@ impl<'a> Capture<'a> {
     pub fn finish(mut self) -> Result<()> {
         let mut buffer = Vec::new();
         self.buffer.file.read_to_end(&mut buffer).context("cannot read the trace buffer")?;
-        let recording = Recording::new(&buffer);
+        let recording = Recording::new(&buffer, &mut Symbols::load(&self.symbols)?);
         let output = self.destination.output.name.display();
         ensure!(
             recording.length > 0,

@@ -7,6 +7,6 @@
 pub const OFFSET: u64 = 0xffff_ffff_8000_0000;
 
 /// Changes whenever a command could not work with an earlier kernel.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 /// Holds the kernel's [`VERSION`].
 pub const VERSION_SECTION: &str = ".burrow.version";

@@ -22,6 +22,17 @@ pub struct Origin {
     pub p: Option<u16>,
 }
 
+/// Code addresses, innermost first: the low four bytes of each, little-endian.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stack<'a>(pub &'a [u8]);
+
+impl Stack<'_> {
+    /// The whole addresses.
+    pub fn addresses(self) -> impl Iterator<Item = u64> {
+        self.0.as_chunks().0.iter().map(|&low| i32::from_le_bytes(low) as u64)
+    }
+}
+
 /// Something that the scheduler did. Goroutines go by their ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the sentence of each variant explains its fields")]
@@ -39,8 +50,19 @@ pub enum Event<'a> {
     /// M `m` loses `p`. Only for [`Release::Removed`] can `m` be another M than this one, and
     /// then it may still have a goroutine, or may not have recorded its `ProcStart` yet.
     ProcStop { p: u16, m: u32, why: Release },
-    /// `g` is new and runnable. `parent` is 0 if the runtime made it. `name` may be empty.
-    Create { g: u64, parent: u64, name: &'a str, file: &'a str, line: u32 },
+    /// `g` is new and runnable. `parent` is 0 if the runtime made it. `name` may be empty. For a
+    /// thread of `std`, the line is in the C layer, and `callers` lead to the program's.
+    Create {
+        g: u64,
+        parent: u64,
+        name: &'a str,
+        file: &'a str,
+        line: u32,
+        #[serde(borrow)]
+        callers: Stack<'a>,
+    },
+    /// `g` is a thread of `std`, which names itself as it starts.
+    Name { g: u64, name: &'a str },
     /// `g` moves to `queue`, leaving any queue that it was in.
     Enqueue { g: u64, queue: Queue },
     /// This P's ring was full. `Enqueue` events for the `count` goroutines follow.

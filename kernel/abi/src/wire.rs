@@ -15,6 +15,7 @@ pub const STDOUT: u8 = b'o';
 pub const STDERR: u8 = b'e';
 /// What follows is a backtrace for standard error: a code address on each line, as `\t0x1234`.
 /// A line of text may mark a gap. The last two may be `created by WHO` and `\tFILE:LINE:COLUMN`.
+/// For a thread of `std`, the addresses of its creator's calls follow on that line, each after ` 0x`.
 pub const BACKTRACE: u8 = b'b';
 /// The program has ended. The next byte is its exit status, unescaped.
 pub const EXIT: u8 = b'x';

@@ -2,6 +2,7 @@
 //! and musl, and its calls end here, on the API that `no_std` programs use.
 //!
 //! Each function is the one of that name in POSIX or Linux, and its caller must keep that contract.
+#![feature(allocator_api)]
 #![expect(clippy::missing_safety_doc, reason = "the contracts are C's")]
 
 /// Defines C functions.

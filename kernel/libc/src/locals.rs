@@ -3,6 +3,7 @@
 
 use burrow::for_libc;
 use libc::{c_int, c_void, pthread_key_t};
+use std::alloc::System;
 use std::cell::{Cell, UnsafeCell};
 use std::ptr;
 use std::sync::OnceLock;
@@ -16,11 +17,11 @@ static DESTRUCTORS: [OnceLock<Destructor>; MAX_KEYS] = [const { OnceLock::new() 
 /// No key is given out twice. `std` takes 0 for "none yet".
 static NEXT_KEY: AtomicUsize = AtomicUsize::new(1);
 
-#[derive(Default)]
+/// They are not on the global allocator, which may be the program's and use thread-locals itself.
 pub struct Locals {
     pub errno: Cell<c_int>,
     /// By key.
-    values: UnsafeCell<Vec<*mut c_void>>,
+    values: UnsafeCell<Vec<*mut c_void, System>>,
 }
 
 /// The calling goroutine's. They last until it ends, and only it may use them.
@@ -32,7 +33,8 @@ pub fn current() -> &'static Locals {
 
 #[cold]
 fn make() -> &'static Locals {
-    let locals: &Locals = Box::leak(Box::default());
+    let locals = Locals { errno: Cell::new(0), values: Vec::new_in(System).into() };
+    let locals: &Locals = Box::leak(Box::new_in(locals, System));
     // Outside a goroutine, the caller is a panic on its way to ending the program.
     if for_libc::locals().is_some() {
         for_libc::set_locals(ptr::from_ref(locals).cast());
@@ -59,7 +61,7 @@ fn burrow_drop_locals() {
     }
     for_libc::set_locals(ptr::null());
     // SAFETY: `make` has leaked it, and the goroutine no longer points to it.
-    drop(unsafe { Box::from_raw(ptr::from_ref(locals).cast_mut()) });
+    drop(unsafe { Box::from_raw_in(ptr::from_ref(locals).cast_mut(), System) });
 }
 
 export! {

@@ -1,61 +1,69 @@
-//! C's allocator, over the one heap, and the searches of memory that the compiler does not provide.
-//! Rust's own allocations go straight to the heap.
+//! C's allocator, which is also `std`'s, and the searches of memory that the compiler does not provide.
 
+use burrow::for_libc::HEAP;
 use libc::{c_char, c_int, c_void};
-use std::alloc::{self, Layout};
+use std::alloc::{GlobalAlloc, Layout};
 use std::{ptr, slice};
 
 /// What `malloc` promises. It is also room for a block's [`Layout`], which stands just before it.
 const ALIGNMENT: usize = 16;
 
-fn allocate(size: usize, alignment: usize) -> *mut c_void {
-    let alignment = alignment.max(ALIGNMENT);
+/// Has `get` find room for `size` bytes and their layout.
+#[inline(always)]
+fn allocate(size: usize, alignment: usize, get: impl FnOnce(Layout) -> *mut u8) -> *mut c_void {
     let whole =
         size.checked_add(alignment).and_then(|size| Layout::from_size_align(size, alignment).ok());
     let Some(layout) = whole else { return ptr::null_mut() };
-    // SAFETY: the size is not zero, and the first `alignment` bytes have room for the layout.
+    let start = get(layout);
+    if start.is_null() {
+        return start.cast();
+    }
+    // SAFETY: the first `alignment` bytes have room for the layout.
     unsafe {
-        let start = alloc::alloc(layout);
-        if start.is_null() {
-            return start.cast();
-        }
         start.add(alignment).cast::<Layout>().sub(1).write(layout);
         start.add(alignment).cast()
     }
 }
 
+/// The start and layout of what the heap gave for `block`.
+///
+/// # Safety
+/// `block` must come from [`allocate`].
+#[inline(always)]
+unsafe fn whole(block: *mut c_void) -> (*mut u8, Layout) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let layout = block.cast::<Layout>().sub(1).read();
+        (block.cast::<u8>().sub(layout.align()), layout)
+    }
+}
+
 export! {
     fn malloc(size: usize) -> *mut c_void {
-        allocate(size, ALIGNMENT)
+        allocate(size, ALIGNMENT, |layout| HEAP.alloc(layout))
     }
 
     fn calloc(count: usize, size: usize) -> *mut c_void {
-        let block = allocate(count.saturating_mul(size), ALIGNMENT);
-        if !block.is_null() {
-            block.write_bytes(0, count * size);
-        }
-        block
+        allocate(count.saturating_mul(size), ALIGNMENT, |layout| HEAP.alloc_zeroed(layout))
     }
 
     fn posix_memalign(block: *mut *mut c_void, alignment: usize, size: usize) -> c_int {
-        block.write(allocate(size, alignment));
+        block.write(allocate(size, alignment.max(ALIGNMENT), |layout| HEAP.alloc(layout)));
         if block.read().is_null() { libc::ENOMEM } else { 0 }
     }
 
-    fn realloc(old: *mut c_void, size: usize) -> *mut c_void {
-        let new = allocate(size, ALIGNMENT);
-        if !old.is_null() && !new.is_null() {
-            let layout = old.cast::<Layout>().sub(1).read();
-            new.copy_from_nonoverlapping(old, size.min(layout.size() - layout.align()));
-            free(old);
+    fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
+        if block.is_null() {
+            return malloc(size);
         }
-        new
+        let (start, old) = whole(block);
+        allocate(size, old.align(), |new| HEAP.realloc(start, old, new.size()))
     }
 
     fn free(block: *mut c_void) {
         if !block.is_null() {
-            let layout = block.cast::<Layout>().sub(1).read();
-            alloc::dealloc(block.cast::<u8>().sub(layout.align()), layout);
+            let (start, layout) = whole(block);
+            HEAP.dealloc(start, layout);
         }
     }
 

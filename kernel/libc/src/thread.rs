@@ -35,11 +35,8 @@ export! {
         const LEAST_STACK_SIZE: usize = 64 << 10;
         let size = attributes.cast::<usize>().as_ref().map_or(DEFAULT_STACK_SIZE, |&size| size);
         let argument = argument.expose_provenance();
-        let started = Builder::new().stack_limit(size.max(LEAST_STACK_SIZE)).go(move || {
-            for_libc::become_thread();
-            start(argument as *mut c_void).expose_provenance()
-        });
-        match started {
+        let builder = Builder::new().stack_limit(size.max(LEAST_STACK_SIZE));
+        match for_libc::start_thread(builder, move || start(argument as *mut c_void).expose_provenance()) {
             Ok(handle) => thread.write(Box::into_raw(Box::new(handle)) as pthread_t),
             Err(SpawnError::InvalidStackLimit(_)) => return libc::EINVAL,
             Err(_) => return libc::EAGAIN,

@@ -11,11 +11,14 @@ use syn::parse::Nothing;
 use syn::spanned::Spanned;
 use syn::{ItemFn, Path, parse_macro_input};
 
-/// Marks the function that goroutine 1 runs. The program ends when it returns. It takes no
+/// Marks the function that goroutine 1 of a `no_std` program runs. The program ends when it returns. It takes no
 /// arguments, and returns `()`, `!` or a `Result`.
 #[proc_macro_attribute]
 pub fn main(arguments: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(arguments as Nothing);
+    if cfg!(feature = "std") {
+        return item;
+    }
     let function = parse_macro_input!(item as ItemFn);
     let name = &function.sig.ident;
     let call = quote_spanned!(function.sig.span()=> ::burrow::__private::run_main(#name));
@@ -69,7 +72,8 @@ pub fn init(arguments: TokenStream, item: TokenStream) -> TokenStream {
     .into()
 }
 
-/// Marks a test, which `burrow test` runs in a goroutine. No other build has the function.
+/// Marks a test, which `burrow test` runs in a goroutine. No other build has the function. With `std`,
+/// it is the same as `#[test]`.
 ///
 /// It takes no arguments, and returns `()` or a `Result`. `#[should_panic]`,
 /// `#[should_panic(expected = "text")]` and `#[ignore]` work as they do with `#[test]`.
@@ -77,6 +81,9 @@ pub fn init(arguments: TokenStream, item: TokenStream) -> TokenStream {
 pub fn test(arguments: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(arguments as Nothing);
     let function = parse_macro_input!(item as ItemFn);
+    if cfg!(feature = "std") {
+        return quote!(#[::core::prelude::v1::test] #function).into();
+    }
     test::expand(function).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 

@@ -2,10 +2,33 @@
 #![deny(unsafe_code)]
 
 use super::x86::console::{Console, Stream};
+use burrow_abi::trace::Stack;
 use core::fmt::Write;
 
 /// A deep backtrace keeps this many frames from each end.
 const KEPT_FRAMES: usize = 50;
+
+/// The innermost frames of a stack, small enough to keep. Code is in the top 2 GiB, so the low half of
+/// an address tells all.
+#[derive(Clone, Copy)]
+pub struct Callers<const N: usize>([[u8; 4]; N]);
+
+impl<const N: usize> Callers<N> {
+    pub const NONE: Self = Self([[0; 4]; N]);
+
+    pub fn stack(&self) -> Stack<'_> {
+        let len = self.0.iter().take_while(|&&frame| frame != [0; 4]).count();
+        Stack(self.0[..len].as_flattened())
+    }
+}
+
+impl<const N: usize> FromIterator<usize> for Callers<N> {
+    fn from_iter<I: IntoIterator<Item = usize>>(frames: I) -> Self {
+        let mut callers = Self::NONE;
+        callers.0.iter_mut().zip(frames).for_each(|(slot, pc)| *slot = (pc as u32).to_le_bytes());
+        callers
+    }
+}
 
 /// The two ends of a backtrace.
 pub struct Backtrace {

@@ -1,5 +1,7 @@
 //! TCP as programs see it.
 
+#[cfg(not(target_os = "none"))]
+mod std_io;
 #[cfg(feature = "std")]
 mod with_std;
 

@@ -26,7 +26,7 @@ macro_rules! kinds {
             $($(#[$doc])* $kind,)*
         }
 
-        #[cfg(feature = "std")]
+        #[cfg(not(target_os = "none"))]
         impl From<Error> for std::io::Error {
             fn from(error: Error) -> Self {
                 Self::new(match error.kind { $(ErrorKind::$kind => std::io::ErrorKind::$std,)* }, error)

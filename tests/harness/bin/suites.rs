@@ -4,6 +4,7 @@
 use std::{
     collections::BTreeMap,
     env, fs,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Command, ExitCode},
 };
@@ -17,9 +18,6 @@ const CRATES: [(&str, &str); 4] = [
     ("parking_lot", "0.12.5"),
     ("tempfile", "3.23.0"),
 ];
-/// Test programs that do not build for Burrow, and why.
-const LEFT_OUT: [(&str, &str, &str); 1] =
-    [("crossbeam-channel", "tests/golang.rs", "it has a #[global_allocator]")];
 /// Tests that cannot pass on Burrow, and why.
 const EXCEPTIONS: [(&str, &str); 5] = [
     ("test_self_exe_path", "the program is not a file"),
@@ -53,19 +51,21 @@ fn package(folder: &Path, rest: &str) {
 fn std_package(work: &Path) -> PathBuf {
     let sysroot = Outcome::of(Command::new("rustc").arg("--print=sysroot")).stdout;
     let tests = Path::new(sysroot.trim()).join("lib/rustlib/src/rust/library/std/tests");
-    // The tests of `sync` use this feature, and do not ask for it.
-    let (copy, sync) = (work.join("std-tests"), work.join("std-tests/sync/lib.rs"));
-    fs::create_dir_all(work).unwrap();
-    Outcome::of(Command::new("cp").arg("-rT").arg(&tests).arg(&copy)).succeeds();
-    let text = fs::read_to_string(&sync).unwrap();
-    fs::write(sync, format!("#![feature(sync_poison_mod)]\n{text}")).unwrap();
     let target = |file: &str| {
         let name = file.split(['/', '.']).next().unwrap();
-        format!("[[test]]\nname = '{name}'\npath = {:?}\n", copy.join(file))
+        format!("[[test]]\nname = '{name}'\npath = {:?}\n", tests.join(file))
     };
     let crates = "[dev-dependencies]\nrand = '0.9'\nrand_xorshift = '0.4'\n";
-    package(&work.join("std"), &(STD_TESTS.map(target).concat() + crates));
-    work.join("std")
+    let folder = work.join("std");
+    package(&folder, &(STD_TESTS.map(target).concat() + crates));
+    // The tests of `sync` use this feature, and do not ask for it.
+    let rustc = folder.join("rustc.sh");
+    fs::write(&rustc, "#!/bin/sh\nexec \"$@\" '-Zcrate-attr=feature(sync_poison_mod)'\n").unwrap();
+    fs::set_permissions(&rustc, fs::Permissions::from_mode(0o755)).unwrap();
+    fs::create_dir_all(folder.join(".cargo")).unwrap();
+    let settings = format!("build.rustc-workspace-wrapper = {rustc:?}");
+    fs::write(folder.join(".cargo/config.toml"), settings).unwrap();
+    folder
 }
 
 /// A copy of the crate as the registry has it, in a workspace of its own.
@@ -80,10 +80,6 @@ fn fetch(work: &Path, name: &str, version: &str) -> PathBuf {
         fs::rename(fetcher.join("vendor").join(name), &copy).unwrap();
         let manifest = fs::read_to_string(copy.join("Cargo.toml")).unwrap();
         fs::write(copy.join("Cargo.toml"), manifest + "\n[workspace]\n").unwrap();
-    }
-    for (_, file, reason) in LEFT_OUT.iter().filter(|it| it.0 == name) {
-        println!("{name}: {file} is left out, because {reason}");
-        fs::write(copy.join(file), "").unwrap();
     }
     copy
 }

@@ -8,7 +8,7 @@ use std::{
 
 use burrow_tests::{Outcome, Session, burrow};
 
-use crate::{HELLO, awkward_folder, commit_all, git, shell};
+use crate::{HELLO, awkward_folder, commit_all, git, shell, source};
 
 fn burrow_in(folder: &Path, arguments: &[&str]) -> Outcome {
     Outcome::of(burrow().current_dir(folder).args(arguments))
@@ -38,10 +38,12 @@ fn a_new_package_runs_at_once_wherever_it_goes() {
     let package = outer.join("deep/1st, naïve");
     let first = burrow_in(&package, &["run", ".", "--timeout=120"]);
     first.succeeds().stdout_is(HELLO).never_says("warning");
-    // Only the package that stands for all may compile the libraries.
+    // Its kernel is the command's, and all such packages share one build.
     first.never_says(&package.join("burrow").display().to_string());
-    let (_, own_build) = first.stderr.split_once("Finished").unwrap();
-    first.check(own_build.matches("Compiling").count() == 1, "one crate to be compiled");
+    first.check(
+        first.stderr.matches("Compiled").count() == 2,
+        "only it and a stand-in to be compiled",
+    );
 
     commit_all(&package);
     git(outer, &["clone", "deep/1st, naïve", "clone"]);
@@ -58,12 +60,13 @@ fn a_new_package_runs_at_once_wherever_it_goes() {
 }
 
 #[test]
-fn a_package_grows_crates_a_library_and_tests() {
+fn a_no_std_package_grows_crates_a_library_and_tests() {
     // Plain cargo refuses to work below a folder with a colon in its name.
     let folder = tempfile::TempDir::with_prefix("burrow, it's ").unwrap();
     let package = &folder.path().join("core");
     fs::create_dir(package).unwrap();
     burrow_in(package, &["new", "."]).succeeds();
+    write(package, "src/main.rs", &source(r#"burrow::println!("Hello from Burrow")"#));
     cargo_in(package, "add itoa@1").succeeds();
     cargo_in(package, "add --dev httparse@1 --no-default-features").succeeds();
     write(
@@ -96,30 +99,27 @@ fn a_package_grows_crates_a_library_and_tests() {
     let all = burrow_in(package, &["test"]);
     all.has_status(1).never_says("warning").stderr_has("Running tests/a_user.rs");
     let lines: Vec<_> = all.stdout.lines().filter(|line| line.contains(" ... ")).collect();
-    assert_eq!(
-        lines,
-        [
-            "test in_library ... FAILED",
-            "test tests::adds_every_square ... ok",
-            "test outside ... ok"
-        ]
-    );
+    assert_eq!(lines, ["test in_library ... FAILED", "test outside ... ok"]);
     all.stdout_has("a mark of the tests").stdout_has("my_core::in_library(...)\n\tsrc/lib.rs:7");
     // This is a filter, although there is such a folder.
     burrow_in(package, &["test", "tests", "--list"])
-        .stdout_has("tests::adds_every_square")
+        .stdout_has("0 tests")
         .never_says("outside: test");
 
     burrow_in(package, &["build", ".", "-o", "disk.img"]).succeeds();
     let image = fs::read(package.join("disk.img")).unwrap();
     let image = String::from_utf8_lossy(&image);
     assert!(image.contains("Hello from Burrow"));
-    for word in ["a mark of the tests", "adds_every_square", "did not panic as expected"] {
+    for word in ["a mark of the tests", "in_library", "did not panic as expected"] {
         assert!(!image.contains(word), "the image holds {word:?}");
     }
 
     write(package, "tests/a_user.rs", "#![no_std] fn broken() { missing() }");
     burrow_in(package, &["test"]).has_status(125).stdout_is("").stderr_has("tests/a_user.rs:1");
+
+    cargo_in(package, "add fnv@1").succeeds();
+    let hint = burrow_in(package, &["run", "."]);
+    hint.has_status(125).stderr_has("the crate `fnv` needs `std`").never_says("error[");
 }
 
 #[test]

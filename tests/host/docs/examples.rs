@@ -1,7 +1,7 @@
 //! The Rust examples of the manual and of the kernel's doc comments. rustdoc cannot run them, since
-//! it would build each for `std`.
+//! it would build each for the host.
 //!
-//! - One with `#![no_main]` is a whole program. It is run if the text after it says that it
+//! - One with a `main` is a whole program. It is run if the text after it says that it
 //!   "prints `LINE`", or "prints:" and then has a `text` block. Its tests are run too.
 //! - Any other is the body of a function, in which `?` works. These share one guest, and are run
 //!   unless they are marked `no_run`.
@@ -25,7 +25,7 @@ struct Example {
 
 impl Example {
     fn is_whole(&self) -> bool {
-        self.code.contains("#![no_main]")
+        self.code.contains("fn main()")
     }
 }
 
@@ -81,7 +81,7 @@ fn whole_programs_compile_and_print_what_the_text_says() {
     for Example { name, code, output, .. } in examples().filter(Example::is_whole) {
         let file = folder.path().join(name).with_extension("rs");
         fs::write(&file, &code).unwrap();
-        if code.contains("#[burrow::test]") {
+        if code.contains("test]") {
             Outcome::of(burrow().arg("test").arg(&file)).succeeds().never_says(" 0 passed");
         }
         if let Some(output) = output {
@@ -89,7 +89,8 @@ fn whole_programs_compile_and_print_what_the_text_says() {
             were_run += 1;
         } else {
             let image = folder.path().join("image");
-            Outcome::of(burrow().arg("build").arg(file).arg("-o").arg(image)).succeeds();
+            Outcome::of(burrow().arg("build").arg(file).args(["--elf", "-o"]).arg(image))
+                .succeeds();
         }
     }
     assert!(were_run > 0);

@@ -82,7 +82,7 @@ impl Translator {
             }
             Event::ProcStart { p } => self.start_proc(m, p),
             Event::ProcStop { p, m, why } => self.stop_proc(m.into(), p, why),
-            Event::Create { g, parent, name, file, line } => {
+            Event::Create { g, parent, name, file, line, .. } => {
                 // Go groups goroutines by function, so unnamed ones go by where they were spawned.
                 let stack = match name {
                     "" => self.writer.stack(&format!("{file}:{line}"), file, line),
@@ -126,7 +126,11 @@ impl Translator {
             }
             Event::End => self.log_anywhere("trace", "The program ends."),
             // Go's format has neither cores nor queues.
-            Event::CoreEnter | Event::CoreLeave | Event::Wake { .. } | Event::Enqueue { .. } => {}
+            Event::CoreEnter
+            | Event::CoreLeave
+            | Event::Wake { .. }
+            | Event::Enqueue { .. }
+            | Event::Name { .. } => {}
         }
         self.write_notes(m);
     }

@@ -85,7 +85,7 @@ class ThreadLane extends Lane {
 /** A goroutine's state after one of its events. */
 function stateAfter({ name, variety }) {
   switch (name) {
-    case "Run": return "running";
+    case "Run": case "Name": return "running";
     case "SyscallEnter": return "in a call";
     case "SyscallExit": return variety === "Queued" ? "runnable" : "running";
     case "Park": return variety;

@@ -81,10 +81,11 @@ impl<'a> Packer<'a> {
             Event::ProcStop { p, m, why } => {
                 ("ProcStop", format!("{why:?}"), 0, [p.into(), m.into()])
             }
-            Event::Create { g, parent, name, file, line } => {
+            Event::Create { g, parent, name, file, line, .. } => {
                 let details = [self.goroutine(parent), self.sites.id((name, file, line))];
                 ("Create", plain(), g, details)
             }
+            Event::Name { g, .. } => ("Name", plain(), g, [0, 0]),
             Event::Enqueue { g, queue } => {
                 let (variety, p) = match queue {
                     Queue::Next(p) => ("Next", p),

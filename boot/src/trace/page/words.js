@@ -72,6 +72,8 @@ function describe(history, event) {
     case "Create":
       return says(phrase`${a ? { g: a } : "The runtime"} creates ${g}.`,
         `It is spawned at ${trace.sites[b].file}:${trace.sites[b].line}.`);
+    case "Name":
+      return says(phrase`${g} takes its name.`, "A thread of std names itself as it starts.");
     case "Enqueue Next": {
       const [pushedOut] = history.contents(history.queueOf(event), event - 1);
       return says(phrase`${g} takes P${a}'s runnext${pushedOut && phrase`, which ${{ g: pushedOut }} must leave`}.`,

@@ -182,7 +182,14 @@ mod tests {
     }
 
     fn create(name: &str) -> Event<'_> {
-        Event::Create { g: u64::MAX, parent: 0, name, file: "dir/ü.rs", line: 7 }
+        Event::Create {
+            g: u64::MAX,
+            parent: 0,
+            name,
+            file: "dir/ü.rs",
+            line: 7,
+            callers: Default::default(),
+        }
     }
 
     #[test]

@@ -18,10 +18,11 @@ use core::ptr::{self, NonNull};
 /// A smaller block is copied when it grows, which is quicker than making page tables for it.
 const LEAST_REMAPPED: usize = 128 << 10;
 
-struct Heap;
+pub struct Heap;
 
-#[global_allocator]
-static HEAP: Heap = Heap;
+/// With `std`, the program chooses the global allocator. The default one calls `malloc`, which ends here.
+#[cfg_attr(target_os = "none", global_allocator)]
+pub static HEAP: Heap = Heap;
 
 #[cfg_attr(target_os = "none", alloc_error_handler)]
 fn allocation_failed(layout: Layout) -> ! {
@@ -80,6 +81,7 @@ unsafe impl GlobalAlloc for Heap {
         unsafe { free(NonNull::new_unchecked(block), layout) }
     }
 
+    #[inline]
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller promises a valid size, and a block with the old layout.
         unsafe {

@@ -1,9 +1,8 @@
-//! What `std` and the C layer need of TCP sockets.
+//! What the C layer needs of TCP sockets.
 
 use super::{TcpListener, TcpStream};
 use crate::net::readiness::{Pollable, Readiness, Watcher};
 use core::sync::atomic::Ordering::Relaxed;
-use std::io;
 
 impl Pollable for TcpListener {
     fn readiness(&self) -> Readiness {
@@ -34,25 +33,3 @@ impl Pollable for TcpStream {
         self.0.write_timeout.is_nonblocking.store(is_nonblocking, Relaxed);
     }
 }
-
-macro_rules! std_traits {
-    ($($stream:ty),*) => {$(
-        impl io::Read for $stream {
-            fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-                Ok(self.receive(buffer, true)?)
-            }
-        }
-
-        impl io::Write for $stream {
-            fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-                Ok(self.send(bytes)?)
-            }
-
-            fn flush(&mut self) -> io::Result<()> {
-                Ok(())
-            }
-        }
-    )*};
-}
-
-std_traits!(TcpStream, &TcpStream);

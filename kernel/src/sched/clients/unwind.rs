@@ -4,9 +4,9 @@
 use super::dump;
 use crate::machine::clock::{self, Nanos, SECOND};
 use crate::machine::crash::{self, Report};
-use crate::machine::{PreemptGuard, backtrace::Backtrace, console::note, frame::Frame};
+use crate::machine::{PreemptGuard, backtrace::Backtrace, console::note};
 use crate::sched::model::goroutine::{self, Goroutine, Identity};
-use crate::sched::model::{panic::Catcher, panic::catch_unwind, timer::Timer};
+use crate::sched::model::{panic::Catcher, panic::catch_unwind, site, timer::Timer};
 use crate::sched::run::{park, schedule};
 use alloc::boxed::Box;
 use core::any::Any;
@@ -36,14 +36,7 @@ static FATAL_PANIC: spin::Once<FatalPanic> = spin::Once::new();
 
 #[inline(never)]
 fn backtrace_of(g: &Goroutine) -> Backtrace {
-    let here = Frame::here();
-    let live = here.fp..g.stack().map_or(0, |stack| stack.top());
-    let read = |address: usize| {
-        let is_live = live.contains(&address) && address.is_multiple_of(8);
-        // SAFETY: the word is in the live part of this goroutine's own stack.
-        is_live.then(|| unsafe { *(address as *const usize) })
-    };
-    here.walk(read).collect()
+    site::own_frames(g).collect()
 }
 
 fn note_fatal_panic(g: &Goroutine, panic: Panic, backtrace: Backtrace) {

@@ -1,13 +1,13 @@
 //! G: a goroutine. Who may run one is the subject of [`rights`](super::rights).
 
-use super::{panic::Unwinding, timer::Place};
+use super::{panic::Unwinding, site::Site, timer::Place};
 use crate::machine::{PreemptGuard, clock::Nanos, context::Context, cpu};
 use crate::memory::{stack::Stack, stack_pool};
 use alloc::sync::Arc;
 use burrow_abi::trace::WaitReason;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
-use core::{cell::Cell, ops::Deref, panic::Location, ptr, ptr::NonNull};
+use core::{cell::Cell, ops::Deref, ptr, ptr::NonNull};
 
 /// The numbers are Go's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +43,7 @@ pub struct Identity {
     /// The id of its creator, or 0.
     pub parent: u64,
     pub name: Option<Arc<str>>,
-    pub site: &'static Location<'static>,
+    pub site: Site,
 }
 
 /// The fields that every switch touches come first, so that they share a cache line.

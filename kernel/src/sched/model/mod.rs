@@ -12,6 +12,7 @@ pub mod proc;
 pub mod rights;
 pub mod runq;
 pub mod settings;
+pub mod site;
 pub mod slice;
 pub mod thread;
 pub mod timer;

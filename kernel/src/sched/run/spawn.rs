@@ -5,26 +5,26 @@ use super::{hooks::HOOKS, schedule};
 use crate::machine::{PerCore, PreemptGuard, context::Context, cpu, cpu::per_core};
 use crate::memory::{heap, stack::Stack, stack_pool};
 use crate::sched::model::goroutine::{self, Goroutine, Identity};
-use crate::sched::model::{Runnable, counters, panic, panic::Catcher, trace};
+use crate::sched::model::{Runnable, counters, panic, panic::Catcher, site::Site, trace};
 use crate::support::reference::Ref;
 use alloc::sync::Arc;
 use burrow_abi::trace::Event;
 use core::sync::atomic::Ordering::Relaxed;
-use core::{alloc::Layout, cell::Cell, panic::Location, ptr::NonNull, sync::atomic::AtomicU64};
+use core::{alloc::Layout, cell::Cell, ptr::NonNull, sync::atomic::AtomicU64};
 
 /// How a goroutine is to be made.
 pub struct Options {
     pub name: Option<Arc<str>>,
     /// With `None`, it gets a default stack when it first runs.
     pub stack: Option<Stack>,
-    pub site: &'static Location<'static>,
+    pub site: Site,
 }
 
 impl Options {
     #[inline]
     #[track_caller]
     pub fn here() -> Self {
-        Self { name: None, stack: None, site: Location::caller() }
+        Self { name: None, stack: None, site: Site::here() }
     }
 }
 
@@ -102,8 +102,9 @@ fn announce(guard: &PreemptGuard, g: Runnable) {
     counters::here(guard).spawned.add(1);
     let Identity { id, parent, name, site } = &g.identity;
     trace::emit(|| {
-        let (name, file, line) = (name.as_deref().unwrap_or(""), site.file(), site.line());
-        Event::Create { g: *id, parent: *parent, name, file, line }
+        let (name, file, line) =
+            (name.as_deref().unwrap_or(""), site.location.file(), site.location.line());
+        Event::Create { g: *id, parent: *parent, name, file, line, callers: site.callers.stack() }
     });
     policy::enqueue(guard, g, Cause::Readied);
 }
