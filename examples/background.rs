@@ -1,7 +1,7 @@
 //! A goroutine that would tick for ever. The program ends when `main` returns, as in Go.
 
+use burrow::go;
 use burrow::time::{self, Duration};
-use burrow::{go};
 
 fn main() {
     go(|| {

@@ -2,8 +2,8 @@
 //! goroutines) goes to another M. Try it with `--cpus 1`, and with `--trace handoff.html`.
 
 use burrow::runtime::{gomaxprocs, stats, syscall};
+use burrow::scope;
 use burrow::time::{Duration, Instant, sleep};
-use burrow::{scope};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const CALL: Duration = Duration::from_millis(100);

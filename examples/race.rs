@@ -4,8 +4,8 @@
 //! `burrow run race --explore 100` finds a seed with which that happens. To fix it, hold one guard
 //! from the check to the sale.
 
+use burrow::scope;
 use burrow::sync::Mutex;
-use burrow::{scope};
 
 fn buy(tickets: &Mutex<i32>, buyer: &str) {
     let is_available = *tickets.lock() > 0;

@@ -1,7 +1,7 @@
 //! The concurrent prime sieve: a pipeline that gains one goroutine for each prime.
 
 use burrow::chan::{self, Receiver};
-use burrow::{go};
+use burrow::go;
 
 /// Starts a goroutine that sends `numbers`. Its end closes the channel, which ends the next stage.
 fn stage(mut numbers: impl Iterator<Item = u32> + Send + 'static) -> Receiver<u32> {

@@ -16,6 +16,10 @@ use std::io::{self, Write};
 use std::sync::{Mutex, RwLock, mpsc};
 use std::{env, thread};
 
+fn take(lock: &Mutex<()>) {
+    drop(lock.lock());
+}
+
 fn main() {
     match &*env::args().nth(1).unwrap() {
         "cat" => {
@@ -42,7 +46,7 @@ fn main() {
             static LOCK: Mutex<()> = Mutex::new(());
             let _held = LOCK.lock();
             let second = thread::Builder::new().name("second".into());
-            _ = second.spawn(|| drop(LOCK.lock())).unwrap().join();
+            _ = second.spawn(|| take(&LOCK)).unwrap().join();
         }
         "random" => println!("{:?}", HashSet::<u8>::from_iter(0..20)),
         // SAFETY: it does not return.

@@ -1,6 +1,8 @@
 //! Ordinary Rust, with `std`.
 
-use std::{fs, path::Path, process::Command};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::{fs, path::Path};
 
 use burrow_tests::{Outcome, Run, Session, burrow, free_port, guest, guest_tests, program, root};
 
@@ -45,6 +47,19 @@ fn a_trace_has_each_threads_name_and_line() {
     case("deadlock").trace(&file).run().has_status(2);
     let events = Outcome::of(Command::new("go").args(["tool", "trace", "-d=parsed"]).arg(file));
     events.succeeds().stdout_has("second @ ").stdout_has("tests/guest/ordinary.rs:");
+}
+
+#[test]
+fn gdb_stops_in_a_thread() {
+    let mut command = case("deadlock").cpus(1).flag("--gdb").command();
+    let mut guest = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(guest.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+    let attach = lines.find(|line| line.starts_with("gdb ")).expect("a command is printed");
+    let script =
+        format!("{attach} -nx -batch -ex 'break main::take' -ex continue -ex bt -ex detach");
+    let gdb = Outcome::of(Command::new("sh").args(["-c", &script]));
+    gdb.stdout_has("main::take (lock=").stdout_has("tests/guest/ordinary.rs:");
+    assert_eq!(guest.wait_with_output().unwrap().status.code(), Some(2));
 }
 
 #[test]

@@ -83,7 +83,9 @@ impl Runtime {
         let folder = format!("-L{}", self.entry.path().display());
         // No code names the C layer, so rustc must be told to link it all the same.
         let c_layer = (self.kind == Kind::Std).then_some("--extern=force:burrow_libc");
-        ["-Zunstable-options", &folder, "--extern=burrow"]
+        // This function has no debug information, so a thread's body would lose its lines in there.
+        let lines = "-Cllvm-args=-force-attribute=__rust_try:alwaysinline";
+        ["-Zunstable-options", &folder, "--extern=burrow", lines]
             .into_iter()
             .chain(c_layer)
             .map(String::from)

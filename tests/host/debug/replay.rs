@@ -38,7 +38,7 @@ fn replay(found: &Outcome) -> u64 {
 fn explore_finds_the_planted_race_and_its_command_replays_it() {
     let race = example("race").args(["it's", "--explore"]);
     let found = race.clone().option("--explore", "100").run();
-    found.has_status(2).stderr_has("panic: the last ticket was sold twice\n");
+    found.has_status(101).stderr_has("the last ticket was sold twice\n");
     let seed = replay(&found);
 
     // It is a race: the seeds before pass, and some seed does.
