@@ -4,7 +4,7 @@ use std::{
     env,
     ffi::OsString,
     sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -15,6 +15,13 @@ use crate::{launch, record, shell};
 /// After this long a run counts as hung, unless `--timeout` says otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A search says how far it has got after this long, and then at longer intervals.
+const FIRST_NEWS: Duration = Duration::from_secs(2);
+const RAREST_NEWS: Duration = Duration::from_secs(30);
+
+/// For a search that has found no failure, and was not asked to count these.
+pub const LEFT_BEHIND: &str = "burrow: some runs left blocked goroutines behind. To fail such a run and see them, add --leaks";
+
 /// The lowest seed from 1 to `count` for which `attempt` finds a failure, and that failure. Its second
 /// argument tells an attempt when a lower seed has failed, so that it can stop.
 pub fn first_failure<F: Send>(
@@ -23,6 +30,7 @@ pub fn first_failure<F: Send>(
 ) -> Result<Option<(u64, F)>> {
     let (lowest, mut first) = (AtomicU64::new(u64::MAX), None);
     let is_moot = |seed| lowest.load(Relaxed) < seed;
+    let (started, mut tried, mut news) = (Instant::now(), 0, FIRST_NEWS);
     launch::side_by_side(
         (1..=count).take_while(|&seed| !is_moot(seed)),
         launch::host_cores(),
@@ -35,6 +43,11 @@ pub fn first_failure<F: Send>(
         },
         |failure| {
             first = first.take().or(failure);
+            tried += 1;
+            if first.is_none() && tried < count && started.elapsed() >= news {
+                eprintln!("burrow: {tried} of {count} seeds have passed");
+                news = started.elapsed() + news.min(RAREST_NEWS);
+            }
             Ok(())
         },
     )?;
@@ -61,7 +74,7 @@ impl Replay {
         let mut given = env::args_os().filter(|word| word != "--");
         let mut options: Vec<_> = given.by_ref().take(2).chain(selection).collect();
         options.extend(Self::filter::<Options>(given, |word| {
-            word.starts_with("--") && word != "--exact"
+            word.starts_with('-') && word != "--exact"
         }));
         options.push("--exact".into());
         Self { options, rest: Vec::new() }
@@ -75,8 +88,10 @@ impl Replay {
         let command = Options::augment_args(clap::Command::new("burrow"));
         let takes_value = |word: &str| {
             let mut options = command.get_arguments().filter(|it| it.get_action().takes_values());
-            options
-                .any(|it| it.get_long().is_some_and(|long| word.strip_prefix("--") == Some(long)))
+            options.any(|it| {
+                it.get_long().is_some_and(|long| word == format!("--{long}"))
+                    || it.get_short().is_some_and(|short| word == format!("-{short}"))
+            })
         };
         let mut words = Vec::new();
         while let Some(word) = given.next() {
@@ -95,7 +110,7 @@ impl Replay {
             .iter()
             .filter_map(|key| Some(format!("{key}={} ", shell::join([env::var_os(key)?]))))
             .collect();
-        let seed = ["--seed".into(), seed.to_string().into()];
+        let seed = ["--seed".into(), seed.to_string().into(), "--chaos".into()];
         variables + &shell::join(self.options.iter().chain(&seed).chain(&self.rest))
     }
 }

@@ -3,6 +3,7 @@
 use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::Result;
+use burrow_abi::boot::Entry;
 use clap::Args;
 
 use crate::{
@@ -12,7 +13,7 @@ use crate::{
     parse::parse_cores,
     qemu::{self, Accelerator, Boot, Clock, Firmware, Machine, Memory, Network},
     status::bail_usage,
-    trace,
+    trace::Destination,
 };
 
 #[derive(Args)]
@@ -35,10 +36,16 @@ pub struct GuestOptions {
     /// Run repeatably, on virtual time, with all randomness taken from N
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// Try the seeds from 1 to N, and show the first that fails
+    /// Have the seed also hold goroutines back, as --explore does
+    #[arg(long, requires = "seed")]
+    chaos: bool,
+    /// Try the seeds from 1 to N with --chaos, and show the first that fails
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     #[arg(conflicts_with_all = ["seed", "gdb", "disk", "publish"])]
     pub explore: Option<u64>,
+    /// Fail if goroutines outlive `main`, or a test
+    #[arg(long)]
+    pub leaks: bool,
     /// Build the program unoptimised, and wait for gdb to attach
     #[arg(long)]
     pub gdb: bool,
@@ -53,6 +60,9 @@ pub struct GuestOptions {
     /// Record the scheduler's events, as a page (.html) or for `go tool trace` (.trace)
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Sample where the time goes, as a flame graph (.svg) or for `go tool pprof` (.pprof)
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
     /// Pass one more argument to QEMU (repeatable)
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     qemu_arg: Vec<OsString>,
@@ -105,20 +115,35 @@ impl GuestOptions {
         Ok(())
     }
 
-    /// Where `--trace` writes.
-    pub fn trace(&self) -> Result<Option<trace::Destination>> {
-        let Some(path) = &self.trace else { return Ok(None) };
-        let destination = trace::Destination::claim(path)?;
-        if self.disk.iter().any(|disk| destination.output.is_at(disk)) {
-            bail_usage!("{} cannot be both the trace and a disk", path.display());
+    pub fn has_chaos(&self) -> bool {
+        self.chaos || self.explore.is_some()
+    }
+
+    /// What these options add to the boot record, apart from the seed.
+    pub fn entries(&self) -> String {
+        let entries =
+            [self.has_chaos().then_some(Entry::Chaos), self.leaks.then_some(Entry::Leaks)];
+        entries.iter().flatten().map(Entry::to_string).collect()
+    }
+
+    /// Where `--trace` and `--profile` write.
+    pub fn recordings(&self) -> Result<Vec<Destination>> {
+        let trace = self.trace.iter().map(|path| Destination::for_trace(path));
+        let profile = self.profile.iter().map(|path| Destination::for_profile(path));
+        let destinations: Vec<_> = trace.chain(profile).collect::<Result<_>>()?;
+        for Destination { output, .. } in &destinations {
+            if self.disk.iter().any(|disk| output.is_at(disk)) {
+                bail_usage!("{} cannot be both the trace and a disk", output.name.display());
+            }
         }
-        Ok(Some(destination))
+        Ok(destinations)
     }
 
     /// Whether a guest takes something of the host that another could not have at the same time.
     pub fn is_exclusive(&self) -> bool {
         self.gdb
             || self.trace.is_some()
+            || self.profile.is_some()
             || !self.disk.is_empty()
             || !self.network.publish.is_empty()
     }

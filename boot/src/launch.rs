@@ -4,7 +4,11 @@ use std::{
     collections::BTreeMap,
     num::NonZero,
     process::ExitStatus,
-    sync::{Arc, Mutex, mpsc},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc,
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -41,6 +45,8 @@ pub struct Launch<'a> {
     pub verbose: bool,
     pub waits_for_gdb: bool,
     pub capture: Option<&'a Capture<'a>>,
+    /// Is set if goroutines outlive `main` or a test, under `--leaks` or `--chaos`.
+    pub has_leaked: Option<&'a AtomicBool>,
     /// Says when nobody needs the result any more.
     pub is_moot: &'a (dyn Fn() -> bool + Sync),
 }
@@ -65,6 +71,7 @@ impl<'a> Launch<'a> {
             verbose: false,
             waits_for_gdb: false,
             capture: None,
+            has_leaked: None,
             is_moot: &|| false,
         }
     }
@@ -74,6 +81,7 @@ impl<'a> Launch<'a> {
         let mut record = self.record.to_owned();
         record.extend(is_held.then(|| Entry::Held.to_string()));
         record.extend(self.folders.iter().map(|folder| Entry::Folder(&folder.at).to_string()));
+        record.extend(self.capture.map(Capture::entries));
         let image = image::temporary(self.machine.boot, self.executable, &record)?;
 
         let mut qemu = self.machine.command()?;
@@ -95,16 +103,25 @@ impl<'a> Launch<'a> {
             verbose: self.verbose,
             image: Some(image),
             backtraces: Printer::new(symbols, self.variables),
-            control,
+            control: control.clone(),
         };
         let reason_to_stop = || {
+            if streams.wants_dump() {
+                control.ask_for_dump();
+            }
             let is_late =
                 self.timeout.is_some_and(|it| started.elapsed() >= it) || streams.is_late();
             (self.is_moot)().then_some(Stop::Moot).or(is_late.then_some(Stop::TimedOut))
         };
         match guest.watch(reason_to_stop, |output| console.relay(output))? {
-            Ending::Exited(qemu, report) => finish(qemu, &report),
-            Ending::Stopped(stop) => Ok(Finish::Stopped(stop)),
+            Ending::Exited(qemu, report) => {
+                self.has_leaked.inspect(|flag| _ = flag.fetch_or(report.has_leaked, Relaxed));
+                finish(qemu, &report)
+            }
+            Ending::Stopped(stop) => {
+                self.capture.inspect(|capture| capture.note_stop(stop));
+                Ok(Finish::Stopped(stop))
+            }
         }
     }
 

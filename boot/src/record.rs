@@ -3,10 +3,10 @@
 use std::{env, net::Ipv4Addr};
 
 use anyhow::Result;
-use burrow_abi::boot::{Entry, MAX_BYTES, MAX_NAME_SERVERS};
+use burrow_abi::boot::{ALL_GOROUTINES, Entry, MAX_BYTES, MAX_NAME_SERVERS};
 use clap::Args;
 
-use crate::{image_options::ImageOptions, status::bail_usage};
+use crate::{backtrace::Level, image_options::ImageOptions, status::bail_usage};
 
 /// The host's variables that a run passes on to the guest.
 pub const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];
@@ -46,6 +46,7 @@ pub fn standalone(name: &str, options: &ImageOptions, address: &FixedAddress) ->
     let mut settings = Vec::from_iter(ip.map(|(address, prefix)| Entry::Address(address, prefix)));
     settings.extend(router.map(Entry::Router));
     settings.extend(dns.iter().copied().map(Entry::NameServer));
+    settings.push(traceback(Level::given(&options.env).unwrap_or_default()));
     encode(name, options, &[], &settings)
 }
 
@@ -58,7 +59,7 @@ pub fn hosted(name: &str, options: &ImageOptions, seed: Option<u64>) -> Result<S
         .chain(unseeded)
         .filter_map(|key| Some(format!("{key}={}", env::var_os(key)?.display())))
         .collect();
-    let mut settings = vec![Entry::Hosted];
+    let mut settings = vec![Entry::Hosted, traceback(Level::of(&options.env))];
     settings.extend(seed.map(Entry::Seed));
     encode(name, options, &inherited, &settings)
 }
@@ -66,7 +67,15 @@ pub fn hosted(name: &str, options: &ImageOptions, seed: Option<u64>) -> Result<S
 /// Like [`hosted`], with nothing from the host's environment. `args` begin with the program's name.
 pub fn isolated(args: &[&str], variables: &[String], seed: u64) -> String {
     let variables = variables.iter().map(String::as_str);
-    write([Entry::Hosted, Entry::Seed(seed)], args.iter().copied(), variables)
+    write(
+        [Entry::Hosted, traceback(Level::Single), Entry::Seed(seed)],
+        args.iter().copied(),
+        variables,
+    )
+}
+
+fn traceback(level: Level) -> Entry<'static> {
+    Entry::Traceback(if level == Level::Single { b's' } else { ALL_GOROUTINES })
 }
 
 fn encode(

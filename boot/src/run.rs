@@ -1,6 +1,10 @@
 //! `burrow run` and `burrow build`.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use anyhow::{Result, bail};
 use clap::{Args, Parser};
@@ -66,14 +70,23 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     let RunOptions { image, guest, timeout } = options;
     let mut program = Program::find(&image.program, &image.selection)?;
     program.is_optimised = !guest.gdb;
+    program.is_for_chaos = guest.has_chaos();
     record::hosted(&program.name, image, guest.seed)?;
     guest.check_folders(program.kind)?;
-    let (machine, trace) = (guest.machine()?, guest.trace()?);
+    let (machine, recordings) = (guest.machine()?, guest.recordings()?);
 
     let executable = program.compile(image.profile())?;
-    let (name, trace) = (&program.name, trace.as_ref());
-    Run { name, image, guest, folders: &guest.dir, timeout: *timeout, machine: &machine, trace }
-        .execute::<RunOptions>(&executable)
+    let (name, recordings) = (&program.name, &recordings);
+    Run {
+        name,
+        image,
+        guest,
+        folders: &guest.dir,
+        timeout: *timeout,
+        machine: &machine,
+        recordings,
+    }
+    .execute::<RunOptions>(&executable)
 }
 
 /// All that a run needs but its program.
@@ -84,14 +97,16 @@ pub struct Run<'a> {
     pub folders: &'a [Folder],
     pub timeout: Option<Duration>,
     pub machine: &'a Machine,
-    pub trace: Option<&'a Destination>,
+    pub recordings: &'a [Destination],
 }
 
 impl Run<'_> {
     /// Boots it once, or for each seed of `--explore`. `Options` are those that the user has given.
     pub fn execute<Options: Args>(&self, executable: &Executable) -> Result<u8> {
-        let Self { name, image, guest, folders, timeout, machine, trace } = *self;
-        let record = record::hosted(name, image, guest.seed)?;
+        let Self { name, image, guest, folders, timeout, machine, recordings } = *self;
+        let record_for = |seed| record::hosted(name, image, seed).map(|it| it + &guest.entries());
+        let capture_for = |seed| Capture::new(recordings, executable, name, seed);
+        let (record, has_leaked) = (record_for(guest.seed)?, AtomicBool::new(false));
         machine.check_memory(image::elf::end(&executable.stripped()?)?)?;
         image::prepare(machine.boot)?;
         let launch = Launch {
@@ -100,25 +115,28 @@ impl Run<'_> {
             timeout: timeout.or(guest.explore.map(|_| explore::DEFAULT_TIMEOUT)),
             verbose: image.verbose,
             waits_for_gdb: guest.gdb,
+            has_leaked: Some(&has_leaked),
             ..Launch::new(executable, machine, &record)
         };
         let Some(count) = guest.explore else {
-            let (capture, terminal) =
-                (Capture::new(trace, executable)?, Arc::new(Terminal::new(timeout)));
+            let (capture, terminal) = (capture_for(guest.seed)?, Arc::new(Terminal::new(timeout)));
+            let _key = terminal.keyboard.claim();
             let finish = Launch { capture: capture.as_ref(), ..launch }
                 .run(Streams::Inherited(terminal.clone()));
             return conclude(&launch, finish, capture, &terminal);
         };
 
         let failure = explore::first_failure(count, |seed, is_moot| {
-            let record = &record::hosted(name, image, Some(seed))?;
-            let capture = Capture::new(trace, executable)?;
+            let (record, capture) = (&record_for(Some(seed))?, capture_for(Some(seed))?);
             let (finish, output) =
                 Launch { record, capture: capture.as_ref(), is_moot, ..launch }.transcribe()?;
             Ok((!matches!(finish, Finish::Status(0))).then_some((finish, output, capture)))
         })?;
         let Some((seed, (finish, output, capture))) = failure else {
             eprintln!("burrow: no seed from 1 to {count} failed");
+            if has_leaked.into_inner() {
+                eprintln!("{}", explore::LEFT_BEHIND);
+            }
             return Ok(0);
         };
         let terminal = Terminal::new(None);

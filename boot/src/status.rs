@@ -10,6 +10,8 @@ pub const CHECK_FAILED: u8 = 1;
 pub const USAGE: u8 = 2;
 /// Ctrl-\ stopped the guest. Go exits with the same.
 pub const QUIT: u8 = 2;
+/// Under `--leaks`, goroutines have outlived a test. A program that leaks exits with the same.
+pub const LEAKED: u8 = 2;
 /// `--timeout` ran out.
 pub const TIMED_OUT: u8 = 124;
 /// The build or QEMU failed, or the guest died without reporting a status.

@@ -3,7 +3,7 @@
 use crate::machine::console::{CONSOLE, Stream};
 use crate::machine::entry::section;
 use crate::process::{Termination, run_main};
-use crate::sched::{timer, unwind};
+use crate::sched::{leaks, timer, unwind};
 use crate::time::{self, Duration};
 use crate::{Builder, env, eprintln, recover, runtime};
 use burrow_abi::harness::{BEGIN, END, FAILED};
@@ -61,13 +61,15 @@ fn __burrow_test_main() -> i32 {
             mark(FAILED);
             return 1;
         }
+        leaks::check(fresh.0);
         // What a test leaves behind could disturb the next, which then gets a boot of its own.
         if !settles(is_fresh) {
             break;
         }
     }
     mark(END);
-    0
+    // To return would check for leaks again, and count what the init functions have started.
+    crate::process::exit(0)
 }
 
 /// An unexpected panic is left to end the program, with its backtrace.

@@ -46,11 +46,6 @@ extern crate alloc;
 #[cfg(not(target_os = "none"))]
 extern crate std;
 
-// Plain `cargo check` and editors check a program for the host. Such a build must never run, and only
-// a build gets as far as the assembler.
-#[cfg(not(any(target_os = "none", target_vendor = "burrow")))]
-core::arch::global_asm!(r#".error "use `burrow run`, `burrow build` or `burrow test`""#);
-
 pub mod chan;
 pub mod context;
 pub mod disk;

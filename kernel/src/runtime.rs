@@ -3,7 +3,9 @@
 
 use crate::machine::cpu;
 use crate::memory::frames;
-use crate::sched::{counters, goroutine, handoff, proc, resize, scavenge, schedule, stats, unwind};
+use crate::sched::{
+    counters, dump, goroutine, handoff, proc, resize, scavenge, schedule, stats, unwind,
+};
 use crate::time::Duration;
 
 pub use crate::memory::frames::MemStats;
@@ -83,6 +85,12 @@ pub fn syscall<T>(f: impl FnOnce() -> T) -> T {
 /// spans and surplus Ms. It stops the world, for a time in proportion to the number of goroutines.
 pub fn gc() {
     scavenge::run_now();
+}
+
+/// Shows every goroutine on standard error, as a deadlock's report does, and returns. It stops the world
+/// meanwhile. Go: `runtime.Stack`, for all goroutines.
+pub fn dump() {
+    dump::show();
 }
 
 /// Counts of what the scheduler has done.

@@ -8,7 +8,9 @@ use crate::machine::{
 };
 use crate::memory::{frames, stack_pool};
 use crate::sched::spawn::{self, Options};
-use crate::sched::{cores, preempt, resize, schedule, settings, sysmon, thread, trace, unwind};
+use crate::sched::{
+    cores, leaks, preempt, resize, schedule, settings, sysmon, thread, trace, unwind,
+};
 use crate::{drivers, env, hooks, init, process, runtime, signal};
 use burrow_abi::boot::Entry;
 
@@ -59,9 +61,9 @@ fn start_burrow(guard: PreemptGuard, handover: &Handover) -> ! {
     random::init(&guard, env::seed());
 
     // The environment, and the Ps.
-    settings::init(env::find("GODEBUG").unwrap_or(""), env::seed().is_some());
+    settings::init(env::find("GODEBUG").unwrap_or(""), env::entries());
     // SAFETY: the other cores start below.
-    unsafe { trace::init() };
+    unsafe { trace::init(env::has(Entry::Trace)) };
     resize::init(&guard, m0, initial_procs(machine.cores.len()));
     log!("GOMAXPROCS is {}", runtime::gomaxprocs(0));
 
@@ -100,10 +102,15 @@ fn runtime_main() {
     }
     sysmon::start();
     signal::watch_power_button();
+    drivers::serial::take_dump_requests();
     init::run_all();
     log!("calling main");
     preempt::restart_slice();
-    process::exit(__burrow_main());
+    let status = __burrow_main();
+    if status == 0 {
+        leaks::check(1);
+    }
+    process::exit(status);
 }
 
 fn or_give_up<T>(step: Result<T, acpi::Unfit>) -> T {

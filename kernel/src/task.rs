@@ -5,10 +5,10 @@ use crate::machine::SpinLock;
 use crate::memory::stack::{DEFAULT_LIMIT, MAX_LIMIT};
 use crate::memory::stack_pool;
 use crate::sched::spawn::{self, Counted, Options};
-use crate::sched::{WaitReason, Waker, park, site::Site};
+use crate::sched::{WaitReason, Waker, goroutine, observe, park, site::Site};
 use alloc::string::String;
 use alloc::sync::Arc;
-use core::{fmt, mem};
+use core::{fmt, mem, ptr};
 
 /// Starts a goroutine that runs `f`. Its stack may grow to 256 KiB.
 ///
@@ -101,14 +101,17 @@ impl<T> JoinHandle<T> {
                 }
                 Outcome::Unwanted => unreachable!("the handle is still here"),
             }
+            goroutine::current().waits_for.set(ptr::from_ref(&self.id).cast());
             park::leave_waker_and_park(outcome, WaitReason::Join, |outcome, waker| {
                 *outcome = Outcome::Pending(Some(waker));
             });
+            goroutine::current().waits_for.set(ptr::null());
         }
     }
 
     /// Whether the goroutine has ended.
     pub fn is_finished(&self) -> bool {
+        observe::point();
         matches!(*self.shared.lock(), Outcome::Ended(_))
     }
 

@@ -10,7 +10,40 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use symbols::{Frame, Owner, Symbols};
+pub use symbols::{Frame, Owner, Symbols, line_in_program};
+
+/// What `GOTRACEBACK` asks a crash to show.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Level {
+    /// The goroutine that has crashed.
+    #[default]
+    Single,
+    /// Every goroutine.
+    All,
+    /// The runtime's frames too.
+    System,
+}
+
+impl Level {
+    /// That of the `variables` of `--env`, or else the host's.
+    pub fn of(variables: &[String]) -> Self {
+        let host = || env::var("GOTRACEBACK").ok().map(|value| Self::named(&value));
+        Self::given(variables).or_else(host).unwrap_or_default()
+    }
+
+    pub fn given(variables: &[String]) -> Option<Self> {
+        variables.iter().rev().find_map(|it| it.strip_prefix("GOTRACEBACK=")).map(Self::named)
+    }
+
+    /// The names and numbers are Go's.
+    fn named(value: &str) -> Self {
+        match value.trim() {
+            "all" | "1" => Self::All,
+            "system" | "crash" | "2" => Self::System,
+            _ => Self::Single,
+        }
+    }
+}
 
 /// Collects the lines of one backtrace at a time.
 pub struct Printer {
@@ -22,16 +55,11 @@ pub struct Printer {
 }
 
 impl Printer {
-    /// `variables` are those of `--env`, whose `GOTRACEBACK` wins over the host's.
+    /// `variables` are those of `--env`.
     pub fn new(executable: PathBuf, variables: &[String]) -> Self {
-        let level = variables
-            .iter()
-            .rev()
-            .find_map(|variable| Some(variable.strip_prefix("GOTRACEBACK=")?.to_owned()))
-            .or_else(|| env::var("GOTRACEBACK").ok());
         Self {
             executable,
-            shows_all: matches!(level.as_deref(), Some("system" | "crash")),
+            shows_all: Level::of(variables) == Level::System,
             symbols: None,
             pending: String::new(),
         }
@@ -89,6 +117,16 @@ fn stack(symbols: &mut Symbols, raw: &str, shows_all: bool) -> String {
     text
 }
 
+/// Those of `frames` that a backtrace shows.
+pub fn without_plumbing(frames: Vec<Frame>) -> Vec<Frame> {
+    let mut lines = frames.into_iter().map(Line::Frame).collect();
+    hide_plumbing(&mut lines);
+    lines
+        .into_iter()
+        .filter_map(|line| if let Line::Frame(it) = line { Some(it) } else { None })
+        .collect()
+}
+
 /// Keeps the program's frames, and the library function that each of them called. A stack with
 /// none of the program's is the runtime's own, and stays whole.
 fn hide_plumbing(lines: &mut Vec<Line>) {
@@ -117,7 +155,7 @@ fn footer(symbols: &mut Symbols, raw: &str) -> Option<String> {
     let mut words = column.split(" 0x");
     let column = words.next()?;
     let callers = words.filter_map(|digits| u64::from_str_radix(digits, 16).ok());
-    if let Some(Frame { function, file, line, .. }) = symbols.line_in_program(callers) {
+    if let Some(Frame { function, file, line, .. }) = line_in_program(&symbols.stack(callers)) {
         return Some(format!("created by {function} in {who}\n\t{file}:{line}\n"));
     }
     let (file, line) = rest.rsplit_once(':')?;

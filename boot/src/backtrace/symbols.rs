@@ -37,9 +37,16 @@ pub struct Frame {
 impl Frame {
     /// Whether a program gets here by a trap or a panic, and not by a call that it spelled out.
     pub fn is_machinery(&self) -> bool {
-        ["burrow_", "burrow::machine::", "core::panicking::", "?"]
-            .iter()
-            .any(|prefix| self.function.starts_with(prefix))
+        [
+            "burrow_",
+            "burrow::machine::",
+            "core::panicking::",
+            "__tsan",
+            "burrow::sched::run::explore::",
+            "?",
+        ]
+        .iter()
+        .any(|prefix| self.function.starts_with(prefix))
     }
 }
 
@@ -87,11 +94,9 @@ impl Symbols {
         })
     }
 
-    /// The innermost call among these that the program makes, or else that a library does.
-    pub fn line_in_program(&mut self, addresses: impl Iterator<Item = u64>) -> Option<Frame> {
-        let frames: Vec<_> = addresses.flat_map(|address| self.frames(address).to_vec()).collect();
-        let first = |owner| frames.iter().find(|frame| frame.owner == owner);
-        first(Owner::Program).or(first(Owner::Dependency)).cloned()
+    /// The calls in progress at each of these, innermost first.
+    pub fn stack(&mut self, addresses: impl Iterator<Item = u64>) -> Vec<Frame> {
+        addresses.flat_map(|address| self.frames(address).to_vec()).collect()
     }
 
     /// The function that makes the call at this place in the source. Searching the code for it
@@ -113,6 +118,12 @@ impl Symbols {
         let site = (file.to_owned(), line, column);
         self.sites.entry(site).or_insert_with(search).as_deref()
     }
+}
+
+/// The innermost call of a stack that the program makes, or else that a library does.
+pub fn line_in_program(frames: &[Frame]) -> Option<&Frame> {
+    let first = |owner| frames.iter().find(|frame| frame.owner == owner);
+    first(Owner::Program).or(first(Owner::Dependency))
 }
 
 type Name<'a> = addr2line::FunctionName<addr2line::LoaderReader<'a>>;

@@ -51,6 +51,12 @@ const FOR_TESTS: [&str; 3] = [
     // Tests are edited often, and this compiles them on every core.
     "-Ccodegen-units=16",
 ];
+/// These turn each atomic operation into a call of the kernel's `sched/run/explore/atomics.rs`.
+const FOR_CHAOS: [&str; 3] = [
+    "-Cpasses=tsan",
+    "-Cllvm-args=-tsan-instrument-memintrinsics=0",
+    "-Cllvm-args=-tsan-handle-cxx-exceptions=0",
+];
 /// These stand in for the `test` crate, which needs `std`.
 const OWN_HARNESS: [&str; 2] = [
     "-Zcrate-attr=feature(custom_test_frameworks)",
@@ -89,6 +95,8 @@ pub struct Program {
     pub name: String,
     /// Whether its own code is optimised. The libraries always are.
     pub is_optimised: bool,
+    /// Whether `--chaos` can hold it back at its atomics.
+    pub is_for_chaos: bool,
     pub kind: Kind,
     /// Whether it is a package with the kernel among its dependencies.
     names_kernel: bool,
@@ -148,12 +156,21 @@ impl Program {
             ensure!(kind.target_spec(&tree).is_file(), OTHER_RELEASE);
         }
         let (names_kernel, selection) = (kernel.is_some(), selection.clone());
-        Ok(Self { name, is_optimised: true, kind, names_kernel, selection, source, tree })
+        Ok(Self {
+            name,
+            is_optimised: true,
+            is_for_chaos: false,
+            kind,
+            names_kernel,
+            selection,
+            source,
+            tree,
+        })
     }
 
     /// Builds the program, unless the cache has it.
     pub fn compile(&self, profile: Profile) -> Result<Executable> {
-        let flags = self.flags(profile);
+        let flags = &self.flags(profile);
         let executable = match &self.source {
             Source::File(path) => file::compile(path, self.kind, &self.tree, profile, flags),
             Source::Package(folder) => Package::open(folder, self)?.compile(profile, flags),
@@ -164,7 +181,7 @@ impl Program {
     /// Builds the program's tests, unless the cache has them.
     pub fn compile_tests(&self, profile: Profile) -> Result<Vec<TestSuite>> {
         let main = format!("-Clink-arg=--defsym=__burrow_main={}", harness::MAIN_SYMBOL);
-        let mut flags = [self.flags(profile), &test_flags(self.kind)].concat();
+        let mut flags = [self.flags(profile), test_flags(self.kind)].concat();
         if self.kind == Kind::NoStd {
             flags.push(&main);
         }
@@ -180,13 +197,14 @@ impl Program {
     }
 
     /// What rustc is told for the program's own crates. A later flag overrides an earlier one.
-    fn flags(&self, profile: Profile) -> &'static [&'static str] {
-        match profile {
+    fn flags(&self, profile: Profile) -> Vec<&'static str> {
+        let optimisation: &[_] = match profile {
             _ if self.is_optimised => &[],
             // Without the second flag, the first would switch the checks on.
             Profile::Fast => &["-Copt-level=0", "-Cdebug-assertions=off"],
             Profile::Checked => &["-Copt-level=0"],
-        }
+        };
+        [optimisation, if self.is_for_chaos { &FOR_CHAOS } else { &[] }].concat()
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Message {
     Hello,
     WantInput,
     WantSignals,
+    Busy,
+    Leak,
     /// The guest gives up the connection between its own port and a peer's.
     Abandon(u16, u16),
     Exit(u8),
@@ -116,6 +118,8 @@ impl Decoder {
                     wire::BACKTRACE => self.stream = Stream::Backtrace,
                     wire::WANT_INPUT => messages.push(Message::WantInput),
                     wire::WANT_SIGNALS => messages.push(Message::WantSignals),
+                    wire::BUSY => messages.push(Message::Busy),
+                    wire::LEAK => messages.push(Message::Leak),
                     wire::EXIT | wire::ABANDON => self.state = State::Operands(tag),
                     _ => {}
                 }

@@ -1,6 +1,7 @@
 //! Relays the guest's console.
 
 mod decode;
+mod keyboard;
 mod streams;
 mod terminal;
 
@@ -30,6 +31,7 @@ pub struct Report {
     pub status: Option<u8>,
     /// The kernel was held, and QEMU has been told to quit.
     pub was_released: bool,
+    pub has_leaked: bool,
 }
 
 pub struct Console {
@@ -86,6 +88,8 @@ impl Console {
                 // Where several guests run, or a test does, a signal is for the command.
                 Message::WantSignals if matches!(self.streams, Streams::Watched(_)) => {}
                 Message::WantSignals => self.control.grant_signal(),
+                Message::Busy => self.control.note_pulse(),
+                Message::Leak => report.has_leaked = true,
                 Message::Abandon(own, peer) => self.control.abandon(own, peer),
                 Message::Exit(mut status) => {
                     let released = self.control.release();

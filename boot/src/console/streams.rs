@@ -78,6 +78,10 @@ impl Streams {
         }
     }
 
+    pub fn wants_dump(&self) -> bool {
+        matches!(self, Self::Inherited(terminal) if terminal.keyboard.was_pressed())
+    }
+
     pub fn is_late(&self) -> bool {
         // A watcher that is busy with output is asked again later, so signals are not kept waiting.
         matches!(self, Self::Watched(watcher) if watcher.try_lock().is_ok_and(|mut it| it.is_late()))

@@ -12,6 +12,7 @@ use rustix::{
     io::{Errno, retry_on_intr},
 };
 
+use super::keyboard::Keyboard;
 use crate::signals::WATCH_INTERVAL;
 
 /// A pipe that is ready takes this much without blocking.
@@ -21,6 +22,7 @@ const LAST_WAITS: u32 = 50;
 
 /// A reader that stalls holds up the guest, but not its timeout.
 pub struct Terminal {
+    pub keyboard: Keyboard,
     deadline: Option<Instant>,
     /// For standard output and standard error: how often it has stalled since the deadline.
     late_waits: [AtomicU32; 2],
@@ -29,17 +31,19 @@ pub struct Terminal {
 impl Terminal {
     pub fn new(timeout: Option<Duration>) -> Self {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Self { deadline, late_waits: Default::default() }
+        Self { keyboard: Keyboard::default(), deadline, late_waits: Default::default() }
     }
 
     pub fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match retry_on_intr(|| rustix::io::read(io::stdin(), &mut *buffer)) {
-                // Another program on the same terminal or pipe has made it non-blocking.
-                Err(Errno::AGAIN) => _ = is_ready(io::stdin(), PollFlags::IN)?,
-                count => return Ok(count?),
+        self.keyboard.read(buffer, |buffer| {
+            loop {
+                match retry_on_intr(|| rustix::io::read(io::stdin(), &mut *buffer)) {
+                    // Another program on the same terminal or pipe has made it non-blocking.
+                    Err(Errno::AGAIN) => _ = is_ready(io::stdin(), PollFlags::IN)?,
+                    count => return Ok(count?),
+                }
             }
-        }
+        })
     }
 
     pub fn print(&self, text: &[u8]) -> io::Result<()> {

@@ -119,6 +119,12 @@ impl Control {
         if interrupts { self.send(&[], wire::CALL_DONE) } else { Ok(()) }
     }
 
+    /// Asks the kernel to show its goroutines, and to go on.
+    pub fn ask_for_dump(&self) {
+        // This fails only if QEMU has ended.
+        let _ = self.send(&[], wire::DUMP);
+    }
+
     pub fn note_pulse(&self) {
         self.state().pulse = Some(Instant::now());
     }

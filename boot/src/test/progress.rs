@@ -69,6 +69,7 @@ impl Progress {
                 return (self.record)(self.begun - 1, Verdict::Passed).map(|()| self.begun);
             }
             (Finish::Status(_), Some(FAILED)) => String::new(),
+            (Finish::Status(_), _) if self.text().contains(" leaked\n") => String::new(),
             (Finish::Status(status), _) => format!("the program exited with {status} {when}"),
             (Finish::Died(how), _) => how,
             (Finish::Stopped(Stop::TimedOut | Stop::Moot), _) => "a lower seed has failed".into(),

@@ -1,60 +1,93 @@
-//! `--trace`: lends the guest a buffer, and turns the events that it leaves there into a file.
+//! `--trace` and `--profile`: lends the guest a buffer, and turns what it leaves there into files.
 
 mod encode;
 mod go;
 mod page;
+mod profile;
 mod recording;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
-use burrow_abi::trace::BUFFER_BYTES;
+use burrow_abi::{boot::Entry, trace::BUFFER_BYTES};
 
 use crate::backtrace::Symbols;
 use crate::compile::Executable;
 use crate::output::Output;
-use crate::qemu::SharedMemory;
+use crate::qemu::{SharedMemory, Stop};
 use crate::status::bail_usage;
 use recording::Recording;
 
-/// Where a trace goes, and in which format.
+/// Where a recording goes, and in which format.
 pub struct Destination {
     pub output: Output,
+    /// What it asks of the guest.
+    entry: Entry<'static>,
     render: fn(&Recording) -> Vec<u8>,
 }
 
 impl Destination {
-    pub fn claim(path: &Path) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        Ok(match extension.to_str() {
-            Some("html") => Self { output: Output::claim(path, page::KIND)?, render: page::render },
-            Some("trace") => Self { output: Output::claim(path, go::KIND)?, render: go::render },
+    pub fn for_trace(path: &Path) -> Result<Self> {
+        let (kind, render): (_, fn(&Recording) -> _) = match &*extension(path) {
+            "html" => (page::KIND, page::render),
+            "trace" => (go::KIND, go::render),
             _ => bail_usage!(
                 "--trace {}: the name must end in .html (a page) or .trace (for `go tool trace`)",
                 path.display()
             ),
-        })
+        };
+        Ok(Self { output: Output::claim(path, kind)?, entry: Entry::Trace, render })
+    }
+
+    pub fn for_profile(path: &Path) -> Result<Self> {
+        let (kind, render): (_, fn(&Recording) -> _) = match &*extension(path) {
+            "svg" => (profile::FLAME_GRAPH, profile::flame_graph),
+            "pprof" => (profile::PPROF, profile::pprof),
+            _ => bail_usage!(
+                "--profile {}: the name must end in .svg (a flame graph) or .pprof (for `go tool pprof`)",
+                path.display()
+            ),
+        };
+        Ok(Self { output: Output::claim(path, kind)?, entry: Entry::Profile, render })
     }
 }
 
-/// The trace of one run.
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The recording of one run.
 pub struct Capture<'a> {
-    destination: &'a Destination,
+    destinations: &'a [Destination],
     buffer: SharedMemory,
     symbols: PathBuf,
+    title: String,
+    stop: OnceLock<Stop>,
 }
 
 impl<'a> Capture<'a> {
-    /// Prepares a trace, if one is wanted.
+    /// Prepares a recording of the program `name`, if one is wanted.
     pub fn new(
-        destination: Option<&'a Destination>,
+        destinations: &'a [Destination],
         executable: &Executable,
+        name: &str,
+        seed: Option<u64>,
     ) -> Result<Option<Self>> {
-        let Some(destination) = destination else { return Ok(None) };
+        if destinations.is_empty() {
+            return Ok(None);
+        }
         let buffer = SharedMemory::new(BUFFER_BYTES).context("cannot create the trace buffer")?;
-        Ok(Some(Self { destination, buffer, symbols: executable.with_symbols() }))
+        let title = seed.map_or(name.into(), |seed| format!("{name}, seed {seed}"));
+        let symbols = executable.with_symbols();
+        Ok(Some(Self { destinations, buffer, symbols, title, stop: OnceLock::new() }))
+    }
+
+    /// What it adds to the boot record.
+    pub fn entries(&self) -> String {
+        self.destinations.iter().map(|destination| destination.entry.to_string()).collect()
     }
 
     /// Gives the guest the buffer.
@@ -62,18 +95,33 @@ impl<'a> Capture<'a> {
         Ok(self.buffer.attach(qemu, "trace")?)
     }
 
-    /// Writes the output. Call it once QEMU has gone, however the run ended.
+    /// The guest cannot tell a timeout from Ctrl-\.
+    pub fn note_stop(&self, stop: Stop) {
+        self.stop.get_or_init(|| stop);
+    }
+
+    /// Writes the outputs. Call it once QEMU has gone, however the run ended.
     pub fn finish(mut self) -> Result<()> {
         let mut buffer = Vec::new();
         self.buffer.file.read_to_end(&mut buffer).context("cannot read the trace buffer")?;
-        let recording = Recording::new(&buffer, &mut Symbols::load(&self.symbols)?);
-        let output = self.destination.output.name.display();
-        ensure!(
-            recording.length > 0,
-            "{output} was not written: the guest stopped before its scheduler started"
-        );
-        self.destination.output.write(&(self.destination.render)(&recording))?;
-        eprintln!("burrow: wrote {} events to {output}", recording.length);
+        let mut recording =
+            Recording::new(&buffer, &self.title, &mut Symbols::load(&self.symbols)?);
+        if let (Some(cause), Some(Stop::TimedOut)) = (&mut recording.cause, self.stop.get()) {
+            cause.headline = "it has timed out";
+        }
+        for Destination { output, entry, render } in self.destinations {
+            let name = output.name.display();
+            let (count, items) = match entry {
+                Entry::Trace => (recording.length, "events"),
+                _ => (recording.samples.values().sum::<u64>() as usize, "samples"),
+            };
+            ensure!(
+                count > 0 || *entry != Entry::Trace,
+                "{name} was not written: the guest stopped before its scheduler started"
+            );
+            output.write(&render(&recording))?;
+            eprintln!("burrow: wrote {count} {items} to {name}");
+        }
         if let Some(why) = recording.cut_short {
             eprintln!("burrow: {why}");
         }

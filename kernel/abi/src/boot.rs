@@ -11,6 +11,9 @@ pub const MAX_BYTES: usize = 128 * 1024;
 /// The most [`Entry::NameServer`]s that the kernel uses.
 pub const MAX_NAME_SERVERS: usize = 3;
 
+/// An [`Entry::Traceback`].
+pub const ALL_GOROUTINES: u8 = b'a';
+
 /// One entry of the boot record. No text in it may hold a NUL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry<'a> {
@@ -20,6 +23,17 @@ pub enum Entry<'a> {
     Env(&'a str),
     /// The run must be repeatable, and takes all its randomness from this number.
     Seed(u64),
+    /// The seed also holds goroutines back, to search for bugs.
+    Chaos,
+    /// Goroutines that outlive `main`, or a test, are a failure.
+    Leaks,
+    /// Record the scheduler's [events](crate::trace).
+    Trace,
+    /// Record samples of what the cores run.
+    Profile,
+    /// Which goroutines a crash shows: [`ALL_GOROUTINES`], or else its own. It is
+    /// one letter, so that the choice cannot change the timing of a seeded run.
+    Traceback(u8),
     /// The path of the next test to run: see [`crate::harness`].
     Test(&'a str),
     /// The `burrow` command is listening, so the console speaks [`crate::wire`], not plain text.
@@ -49,6 +63,11 @@ impl fmt::Display for Entry<'_> {
             Self::Env(text) => write!(f, "e{text}\0"),
             Self::Seed(seed) => write!(f, "s{seed}\0"),
             Self::Test(path) => write!(f, "t{path}\0"),
+            Self::Chaos => f.write_str("c\0"),
+            Self::Leaks => f.write_str("l\0"),
+            Self::Trace => f.write_str("T\0"),
+            Self::Profile => f.write_str("p\0"),
+            Self::Traceback(level) => write!(f, "b{}\0", char::from(*level)),
             Self::Hosted => f.write_str("h\0"),
             Self::Held => f.write_str("H\0"),
             Self::Image(id) => write!(f, "I{id}\0"),
@@ -69,6 +88,11 @@ pub fn entries(record: &str) -> impl Iterator<Item = Entry<'_>> {
             ("e", text) => Entry::Env(text),
             ("s", seed) => Entry::Seed(seed.parse().ok()?),
             ("t", path) => Entry::Test(path),
+            ("c", _) => Entry::Chaos,
+            ("l", _) => Entry::Leaks,
+            ("T", _) => Entry::Trace,
+            ("p", _) => Entry::Profile,
+            ("b", level) => Entry::Traceback(*level.as_bytes().first()?),
             ("h", _) => Entry::Hosted,
             ("H", _) => Entry::Held,
             ("I", id) => Entry::Image(id),

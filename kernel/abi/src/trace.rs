@@ -23,7 +23,9 @@ pub struct Origin {
 }
 
 /// Code addresses, innermost first: the low four bytes of each, little-endian.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Stack<'a>(pub &'a [u8]);
 
 impl Stack<'_> {
@@ -73,8 +75,9 @@ pub enum Event<'a> {
     Run { g: u64, from: Source },
     /// `g` stops and stays runnable.
     Stop { g: u64, why: Stop },
-    /// `g` parks. Inside a blocking call it may have no P, and it records no `SyscallExit`.
-    Park { g: u64, reason: WaitReason },
+    /// `g` parks. Inside a blocking call it may have no P, and it records no `SyscallExit`. `on` is the
+    /// address of the lock that it waits for, the goroutine that it joins, or 0.
+    Park { g: u64, reason: WaitReason, on: u64, stack: Stack<'a> },
     /// `g` is runnable again. `by` woke it, or is 0 for a timer or a device.
     Ready { g: u64, by: u64 },
     /// `g` has ended.
@@ -83,8 +86,45 @@ pub enum Event<'a> {
     SyscallEnter { g: u64 },
     /// `g` is back from its call. A `ProcStart` came just before if it took a P.
     SyscallExit { g: u64, how: Return },
+    /// `g` uses the lock or channel at the address `on`.
+    Use { g: u64, operation: Operation, on: u64, stack: Stack<'a> },
+    /// `g` prints what begins with `text`.
+    Print { g: u64, text: &'a [u8], stack: Stack<'a> },
+    /// `g` begins to panic, and may yet recover.
+    Panic { g: u64, message: &'a str, stack: Stack<'a> },
+    /// The timer has found this core running `stack`, after so many [`SAMPLE_PERIOD`]s. An empty one is
+    /// the scheduler.
+    Sample { periods: u32, stack: Stack<'a> },
     /// The program ends: by exit, crash or timeout. It gives the last slices their length.
-    End,
+    End { status: u8 },
+    /// After the `End` of a crash: its report's headline, and the goroutine that it is about, or 0.
+    Cause { g: u64, headline: &'a str, stack: Stack<'a> },
+}
+
+/// Nanoseconds between samples. It is no round number, so that it keeps in step with no program.
+pub const SAMPLE_PERIOD: u64 = 997_000;
+
+/// What a goroutine does with a lock or a channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Operation {
+    /// It has got a `Mutex`.
+    Lock,
+    /// It has got an `RwLock`, to read.
+    ReadLock,
+    /// It has got an `RwLock`, to write.
+    WriteLock,
+    /// It is about to let go of any of those.
+    Unlock,
+    /// It is about to send.
+    Send,
+    /// It is about to receive.
+    Receive,
+    /// It is about to close.
+    Close,
+    /// Its `select!` has sent.
+    SelectSend,
+    /// Its `select!` has received.
+    SelectReceive,
 }
 
 /// A place where runnable goroutines wait.
@@ -189,6 +229,8 @@ pub enum WaitReason {
     Join,
     /// A futex, which is under the locks and channels of `std`.
     Futex,
+    /// The end of a delay that `--chaos` has chosen.
+    Chaos,
 }
 
 impl WaitReason {
@@ -211,6 +253,7 @@ impl WaitReason {
             Self::WaitGroup => "sync.WaitGroup.Wait",
             Self::Once => "sync.Once.Do",
             Self::Join => "join",
+            Self::Chaos => "held back by --chaos",
         }
     }
 }

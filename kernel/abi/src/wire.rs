@@ -36,6 +36,12 @@ pub const WANT_SIGNALS: u8 = b's';
 pub const INTERRUPT: u8 = b'I';
 /// From the host, between answers: SIGTERM.
 pub const TERMINATE: u8 = b'T';
+/// From the host, between answers: show every goroutine, and go on.
+pub const DUMP: u8 = b'D';
+/// The kernel is working on a report, which has nothing to show yet.
+pub const BUSY: u8 = b'B';
+/// `main` or a test has returned, and has left goroutines behind.
+pub const LEAK: u8 = b'l';
 /// From the host, between answers: a [call on a folder](crate::files) has been answered.
 pub const CALL_DONE: u8 = b'c';
 /// The guest is about to reset a TCP connection that it has given up on. Its own port and then the

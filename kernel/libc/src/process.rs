@@ -28,18 +28,23 @@ fn __burrow_main() -> i32 {
     let (first, end) = (&raw const __init_array_start, &raw const __init_array_end);
     let count = (end.addr() - first.addr()) / size_of::<Constructor>();
     // SAFETY: the linker gathers the constructors between those two symbols, and the arguments last.
-    unsafe {
+    explain(unsafe {
         slice::from_raw_parts(first, count).iter().for_each(|construct| construct());
-        exit(main(arguments.len() as c_int - 1, arguments.as_ptr()))
+        main(arguments.len() as c_int - 1, arguments.as_ptr())
+    })
+}
+
+/// Says what may have led to `status`, and returns that.
+fn explain(status: c_int) -> c_int {
+    if status != 0 && for_libc::is_hosted() {
+        files::mention_what_was_missed();
     }
+    status
 }
 
 export! {
     fn exit(status: c_int) -> ! {
-        if status != 0 && for_libc::is_hosted() {
-            files::mention_what_was_missed();
-        }
-        burrow::process::exit(status)
+        burrow::process::exit(explain(status))
     }
 
     fn _exit(status: c_int) -> ! {

@@ -8,6 +8,7 @@
 use super::select::WaitLimit;
 use super::ticks::Ticks;
 use crate::machine::{PreemptGuard, SpinLock};
+use crate::sched::observe::{self, Operation};
 use crate::sched::{Claim, WaitReason, Waker, park};
 use crate::support::atomic::Ordering::{AcqRel, Relaxed};
 use crate::support::atomic::{AtomicBool, AtomicUsize};
@@ -259,7 +260,14 @@ impl<T> Channel<T> {
         finished
     }
 
+    /// What a trace knows a channel by.
+    #[inline(always)]
+    pub fn address(channel: Option<&Self>) -> *const Hints {
+        channel.map_or(core::ptr::null(), |channel| &channel.hints)
+    }
+
     pub fn len(&self) -> usize {
+        observe::point();
         self.state.lock().buffer.len()
     }
 
@@ -289,8 +297,14 @@ impl<T> Channel<T> {
     pub fn drop_handle(&self, direction: Direction) {
         if self.handles[direction as usize].fetch_sub(1, AcqRel) == 1 {
             match direction {
-                Direction::Send => _ = self.close(),
-                Direction::Receive => self.abandon(),
+                Direction::Send => {
+                    observe::before(Operation::Close, &self.hints);
+                    self.close();
+                }
+                Direction::Receive => {
+                    observe::point();
+                    self.abandon();
+                }
             }
         }
     }

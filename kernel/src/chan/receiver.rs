@@ -4,6 +4,7 @@
 use super::channel::{Channel, Direction};
 use super::select::WaitLimit;
 use super::{RecvError, RecvTimeoutError, TryRecvError};
+use crate::sched::observe::{self, Operation};
 use crate::time::{Duration, Instant};
 use alloc::sync::Arc;
 
@@ -13,6 +14,7 @@ pub struct Receiver<T>(pub(super) Option<Arc<Channel<T>>>);
 impl<T> Receiver<T> {
     #[inline(always)]
     fn recv_with<E>(&self, limit: WaitLimit, gave_up: E, disconnected: E) -> Result<T, E> {
+        observe::before(Operation::Receive, Channel::address(self.0.as_deref()));
         let mut slot = None;
         let finished = Channel::transfer(self.0.as_deref(), Direction::Receive, &mut slot, limit);
         slot.ok_or(if finished { disconnected } else { gave_up })

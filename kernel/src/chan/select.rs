@@ -9,7 +9,7 @@ use super::channel::{Attempt, Channel, Direction, Hints, SlotAddress, State};
 use super::{Receiver, RecvError, SendError, Sender};
 use crate::machine::clock::{self, Nanos};
 use crate::machine::{PreemptGuard, RawLock, random};
-use crate::sched::{WaitReason, Waker, park};
+use crate::sched::{WaitReason, Waker, observe, park};
 use crate::sync::wait_queue::{End, Waiter};
 use crate::time::{self, Duration};
 use core::cell::{Cell, UnsafeCell};
@@ -194,11 +194,21 @@ impl<'a> Case<'a> {
     fn channel(&self) -> Option<*const Hints> {
         self.hints.map(ptr::from_ref)
     }
+
+    /// Notes that this is the case that has been done, and returns its number.
+    #[inline(always)]
+    fn chosen(&self) -> usize {
+        use observe::Operation::{SelectReceive, SelectSend};
+        let operation = if self.direction == Direction::Send { SelectSend } else { SelectReceive };
+        observe::record(operation, self.channel().unwrap_or_default());
+        self.number as usize
+    }
 }
 
 /// Does exactly one of the cases and returns its number, unless `limit` runs out.
 #[inline(always)]
 pub fn select(cases: &mut [Case], limit: WaitLimit) -> Option<usize> {
+    observe::point();
     for case in cases.iter_mut() {
         case.is_candidate = case.hints.is_some_and(|hints| hints.get(case.direction));
     }
@@ -222,7 +232,7 @@ fn draw(cases: &mut [Case]) -> Option<usize> {
         let drawn = if left == 1 { 0 } else { random::below(&PreemptGuard::new(), left) };
         let case = cases.iter_mut().filter(|case| case.is_candidate).nth(drawn)?;
         case.is_candidate = false;
-        case.operation.attempt().then_some(case.number as usize)
+        case.operation.attempt().then(|| case.chosen())
     })
 }
 
@@ -265,8 +275,11 @@ fn wait(cases: &mut [Case], limit: WaitLimit) -> Option<Option<usize>> {
             if cases.is_empty() { WaitReason::SelectNoCases } else { WaitReason::Select },
             deadline,
         );
-        cases.iter().fold(None, |chosen, case| {
-            if case.operation.leave() { Some(case.number as usize) } else { chosen }
-        })
+        cases.iter().fold(
+            None,
+            |chosen, case| {
+                if case.operation.leave() { Some(case.chosen()) } else { chosen }
+            },
+        )
     }))
 }

@@ -4,6 +4,7 @@
 use super::channel::{Channel, Direction};
 use super::select::WaitLimit;
 use super::{SendError, SendTimeoutError, TrySendError};
+use crate::sched::observe::{self, Operation};
 use crate::time::{Duration, Instant};
 use alloc::sync::Arc;
 
@@ -25,6 +26,7 @@ impl<T> Sender<T> {
         gave_up: impl FnOnce(T) -> E,
         disconnected: impl FnOnce(T) -> E,
     ) -> Result<(), E> {
+        observe::before(Operation::Send, Channel::address(self.0.as_deref()));
         let mut slot = Some(value);
         let finished = Channel::transfer(self.0.as_deref(), Direction::Send, &mut slot, limit);
         match slot {
@@ -67,6 +69,7 @@ impl<T> Sender<T> {
     #[track_caller]
     pub fn close(&self) {
         let Some(channel) = &self.0 else { panic!("close of nil channel") };
+        observe::before(Operation::Close, &channel.hints);
         assert!(channel.close(), "close of closed channel");
     }
 }

@@ -22,6 +22,7 @@ mod values;
 use crate::chan::trigger::{self, Trigger};
 use crate::chan::{self, Receiver};
 use crate::machine::SpinLock;
+use crate::sched::observe;
 use crate::sync::Mutex;
 use crate::time::{self, AfterFunc, Duration, Instant};
 use alloc::boxed::Box;
@@ -199,6 +200,7 @@ impl Context {
 
     /// `None` until [`done`](Self::done) closes, and from then on the reason.
     pub fn err(&self) -> Option<Error> {
+        observe::point();
         Some(self.ending()?.error)
     }
 
@@ -226,12 +228,14 @@ impl Cancel {
     /// When this returns, the context and all its descendants are done. Those that were done
     /// already keep their reason.
     pub fn cancel(&self) {
+        observe::point();
         self.finish(&Ending { error: Error::Canceled, cause: None });
     }
 
     /// Like [`cancel`](Self::cancel), with an error or some text as the [cause](Context::cause).
     /// Go: `CancelCauseFunc`.
     pub fn cancel_with(&self, cause: impl Into<AnyError>) {
+        observe::point();
         self.finish(&Ending { error: Error::Canceled, cause: Some(cause.into().into()) });
     }
 

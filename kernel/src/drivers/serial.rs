@@ -5,7 +5,7 @@ use crate::machine::console::CONSOLE;
 use crate::machine::paging::Access;
 use crate::machine::{PreemptGuard, SpinLock, pci, shared_console};
 use crate::memory;
-use crate::sched::thread::Blocked;
+use crate::sched::{dump, thread::Blocked};
 use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::format;
 use alloc::string::String;
@@ -58,6 +58,7 @@ enum Arrival {
     Input,
     Answer,
     Signal(u8),
+    Dump,
 }
 
 pub(super) static SHARED_INPUT: spin::Once<shared_console::Input> = spin::Once::new();
@@ -123,16 +124,30 @@ pub fn take_signals(handler: fn(u8)) {
     }
 }
 
+/// Listens for the `burrow` command, if it is there, to ask for a dump.
+pub fn take_dump_requests() {
+    let is_hosted = CONSOLE.lock().is_hosted();
+    if is_hosted && RECEIVER.lock().start().is_ok() {
+        CONSOLE.lock().resume_input();
+    }
+}
+
 /// The interrupt handler. The port holds only 16 bytes, so it gathers them here and wakes the
 /// reader once.
 fn receive(guard: &PreemptGuard) {
     let mut receiver = RECEIVER.lock();
+    let mut wants_dump = false;
     while let Some(arrival) = receiver.next_arrival() {
         match arrival {
             Arrival::Input => receiver.reader.take().into_iter().for_each(|it| it.wake(guard)),
             Arrival::Answer => receiver.caller.take().into_iter().for_each(|it| it.wake(guard)),
             Arrival::Signal(tag) => (receiver.on_signal)(tag),
+            Arrival::Dump => wants_dump = true,
         }
+    }
+    drop(receiver);
+    if wants_dump {
+        dump::show_from_scheduler(guard);
     }
 }
 
@@ -170,6 +185,7 @@ impl Receiver {
                     self.ending = byte;
                     return Some(Arrival::Input);
                 }
+                (true, wire::DUMP) => return Some(Arrival::Dump),
                 (true, wire::CALL_DONE) => return Some(Arrival::Answer),
                 (true, wire::INTERRUPT | wire::TERMINATE) => return Some(Arrival::Signal(byte)),
                 _ => self.bytes.push(byte),

@@ -1,6 +1,7 @@
 //! `print!` and its kin. What one call prints is never mixed with another's.
 
 use crate::machine::console::{CONSOLE, Stream};
+use crate::sched::observe;
 use crate::sync::{Mutex, MutexGuard};
 use core::fmt::{self, Write};
 use core::sync::atomic::AtomicBool;
@@ -52,6 +53,7 @@ pub fn write_bytes(stream: Stream, bytes: &[u8]) {
 
 #[inline]
 fn write_whole(stream: Stream, text: &[u8]) {
+    observe::before_print(text);
     if text.len() <= CHUNK {
         let mut console = CONSOLE.lock();
         if !UNFINISHED.load(Relaxed) {

@@ -38,6 +38,13 @@ pub struct Backtrace {
 }
 
 impl Backtrace {
+    /// No stack is above 1 GiB or has more frames, so a longer chain is a damaged one that loops.
+    pub const MAX_FRAMES: usize = (1 << 30) / 16;
+
+    pub fn innermost(&self) -> impl Iterator<Item = usize> {
+        self.frames[..self.len.min(KEPT_FRAMES)].iter().copied()
+    }
+
     fn position(index: usize) -> usize {
         if index < KEPT_FRAMES { index } else { KEPT_FRAMES + index % KEPT_FRAMES }
     }
@@ -56,10 +63,8 @@ impl Backtrace {
 
 impl FromIterator<usize> for Backtrace {
     fn from_iter<I: IntoIterator<Item = usize>>(frames: I) -> Self {
-        // No stack is above 1 GiB or has more frames, so a longer chain is a damaged one that loops.
-        const MAX_FRAMES: usize = (1 << 30) / 16;
         let mut backtrace = Self { frames: [0; _], len: 0 };
-        for pc in frames.into_iter().take(MAX_FRAMES) {
+        for pc in frames.into_iter().take(Self::MAX_FRAMES) {
             backtrace.frames[Self::position(backtrace.len)] = pc;
             backtrace.len += 1;
         }

@@ -1,19 +1,22 @@
 //! The end of the program, by exit or by crash. One core gets the last word, and stops the rest.
 
-use super::hooks;
 use super::x86::clock::{self, SECOND};
 use super::x86::console::{CONSOLE, Console};
 use super::x86::cpu::{self, PerCore, PreemptGuard, per_core};
 use super::x86::frame::Frame;
 use super::x86::{apic, context, power, smp};
+use super::{hooks, world::WorldStopped};
 use core::fmt;
 use core::mem::{self, MaybeUninit};
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
+use smallvec::SmallVec;
 
 /// Go's exit status for a panic or a fatal error.
 const CRASHED: u8 = 2;
+/// What writing a report needs.
+pub const STACK_SIZE: usize = 128 << 10;
 const NOBODY: usize = usize::MAX;
 
 /// The core that is ending the program.
@@ -44,7 +47,30 @@ static POSITIONS: PerCore<Position> = per_core!(Position {
 
 /// The console, held by the only core that still runs. A report takes no lock and allocates
 /// nothing, since any core may have been stopped anywhere.
-pub struct Report(&'static mut Console);
+pub struct Report {
+    console: &'static mut Console,
+    headline: Option<Headline>,
+    /// Counts the calls of [`Report::keep_alive`].
+    steps: usize,
+}
+
+/// The start of the line that says why the program ends.
+#[derive(Default)]
+pub struct Headline(SmallVec<[u8; 256]>);
+
+impl Headline {
+    pub fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).unwrap_or_default().trim_start()
+    }
+}
+
+impl fmt::Write for Headline {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let end = text.floor_char_boundary(self.0.inline_size() - self.0.len());
+        self.0.extend_from_slice(&text.as_bytes()[..end]);
+        if end == text.len() { Ok(()) } else { Err(fmt::Error) }
+    }
+}
 
 /// Which goroutines a report shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +80,31 @@ pub enum Detail {
 }
 
 impl Report {
+    /// # Safety
+    /// The caller must hold the console's lock, or its holder must never run again.
+    unsafe fn new() -> Self {
+        // SAFETY: the caller's promise.
+        Self { console: unsafe { &mut *CONSOLE.value() }, headline: None, steps: 0 }
+    }
+
+    /// Writes the line that says why the program ends.
+    pub fn headline(&mut self, text: fmt::Arguments) {
+        self.line(text);
+        _ = fmt::write(self.headline.insert(Headline::default()), text);
+    }
+
+    pub fn take_headline(&mut self) -> Option<Headline> {
+        self.headline.take()
+    }
+
+    /// Call this at each step of long work, or the command would take the kernel for dead.
+    pub fn keep_alive(&mut self) {
+        self.steps += 1;
+        if self.steps.is_multiple_of(4096) {
+            self.tell_host(&[burrow_abi::wire::BUSY]);
+        }
+    }
+
     /// Where `core` stopped, unless it has not answered.
     pub fn position(&self, core: usize) -> Option<Frame> {
         let Position { pc, fp, trapped_sp, .. } = POSITIONS.of(core);
@@ -70,13 +121,13 @@ impl Deref for Report {
     type Target = Console;
 
     fn deref(&self) -> &Console {
-        self.0
+        self.console
     }
 }
 
 impl DerefMut for Report {
     fn deref_mut(&mut self) -> &mut Console {
-        self.0
+        self.console
     }
 }
 
@@ -91,7 +142,7 @@ pub(crate) use fatal;
 #[cold]
 pub fn fatal_error(message: fmt::Arguments) -> ! {
     report(&|report| {
-        report.line(format_args!("fatal error: {message}"));
+        report.headline(format_args!("fatal error: {message}"));
         report.describe(Detail::Current);
     })
 }
@@ -109,7 +160,6 @@ pub fn report(write: &dyn Fn(&mut Report)) -> ! {
 #[cold]
 #[inline(never)]
 pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
-    const STACK_SIZE: usize = 128 << 10;
     #[repr(align(16))]
     struct Stack(#[expect(dead_code)] MaybeUninit<[u8; STACK_SIZE]>);
     // The caller's stack may be full, or unable to grow.
@@ -117,7 +167,7 @@ pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
 
     let guard = PreemptGuard::new();
     trapped_at(&guard, Frame::here(), || {
-        let mut report = take_last_word(&guard);
+        let mut report = take_last_word(&guard, CRASHED);
         let speak = || {
             stop_other_cores(&guard);
             write(&mut report);
@@ -129,10 +179,19 @@ pub fn report_only(write: &dyn Fn(&mut Report)) -> ! {
     })
 }
 
+/// Writes a report that ends nothing.
+pub fn report_and_go_on(_: &WorldStopped, write: impl FnOnce(&mut Report)) {
+    let _lock = CONSOLE.lock();
+    // SAFETY: it is locked, and is not used through the lock.
+    let mut report = unsafe { Report::new() };
+    write(&mut report);
+    report.sign();
+}
+
 /// Ends the program with `status`.
 pub fn exit(status: u8) -> ! {
     let guard = PreemptGuard::new();
-    let report = take_last_word(&guard);
+    let report = take_last_word(&guard, status);
     if IS_HELD.load(Relaxed) {
         stop_other_cores(&guard);
     }
@@ -157,20 +216,20 @@ pub(super) fn trapped_at<R>(guard: &PreemptGuard, frame: Frame, f: impl FnOnce()
 pub(super) fn non_maskable_interrupt() {
     if SPEAKER.load(SeqCst) != cpu::index() {
         report(&|report| {
-            report.line(format_args!("SIGQUIT: quit"));
+            report.headline(format_args!("SIGQUIT: quit"));
             report.describe(Detail::All);
         });
     }
 }
 
 /// Returns on one core only, once.
-fn take_last_word(guard: &PreemptGuard) -> Report {
+fn take_last_word(guard: &PreemptGuard, status: u8) -> Report {
     cpu::disable_interrupts();
     // SAFETY: only the speaker uses this. It holds the lock by then, or the holder is stuck.
-    let console = || Report(unsafe { &mut *CONSOLE.value() });
+    let console = || unsafe { Report::new() };
     match SPEAKER.compare_exchange(NOBODY, cpu::index(), SeqCst, SeqCst) {
         Ok(_) => {
-            (hooks::get().ending)();
+            (hooks::get().ending)(status);
             // Let a line that another core has begun come out whole.
             clock::spin_until(SECOND, || CONSOLE.try_lock().map(mem::forget).is_some());
             console()

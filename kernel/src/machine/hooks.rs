@@ -14,8 +14,8 @@ pub struct Hooks {
     pub first_cause: fn(&mut Report),
     /// Adds goroutines to a crash report.
     pub describe: fn(&mut Report, Detail),
-    /// Notes that the program is ending. It must take no lock.
-    pub ending: fn(),
+    /// Notes that the program is ending with a status. It must take no lock.
+    pub ending: fn(u8),
 }
 
 static HOOKS: spin::Once<Hooks> = spin::Once::new();

@@ -70,6 +70,10 @@ pub(super) fn addresses() -> Range<usize> {
     pages.reduce(|all, next| all.start..next.end).expect("this code is in a segment")
 }
 
+pub fn is_code(address: usize) -> bool {
+    loaded_segments().any(|segment| segment.is_code() && segment.pages().contains(&address))
+}
+
 /// The address of the index of the unwind tables, `.eh_frame_hdr`.
 pub fn unwind_index() -> Option<usize> {
     Some(segments().iter().find(|segment| segment.kind == PT_GNU_EH_FRAME)?.address)

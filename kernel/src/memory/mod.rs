@@ -31,7 +31,7 @@ const STACKS: Range<usize> = 32 * TERABYTE..128 * TERABYTE;
 pub fn out_of_memory(what: core::fmt::Arguments) -> ! {
     crash::report(&|report| {
         report.line(format_args!("runtime: cannot allocate {what}"));
-        report.line(format_args!("fatal error: out of memory"));
+        report.headline(format_args!("fatal error: out of memory"));
         report.describe(Detail::Current);
     })
 }

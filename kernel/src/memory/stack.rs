@@ -37,7 +37,11 @@ pub struct Slot {
     /// The goroutine that runs on it, in the scheduler's terms.
     pub owner: AtomicPtr<()>,
     /// The next slot in a pool. Whoever holds the pool may touch it.
-    pub(super) next: Cell<Option<Stack>>,
+    ///
+    /// While the stack has an owner, this and the next two are for a report's search for cycles.
+    pub next: Cell<Option<Stack>>,
+    pub came_from: Cell<Option<Stack>>,
+    pub progress: Cell<u32>,
     /// The live bytes, from when the stack was frozen until its owner runs again. It changes
     /// only with the world stopped, or under the memory lock.
     pub(super) frozen: Cell<Option<NonNull<u8>>>,
@@ -180,7 +184,7 @@ pub fn handle_fault(fault: PageFault) -> bool {
             let (sp, top) = (fault.stack_pointer, stack.end());
             report.line(format_args!("runtime: goroutine stack exceeds {limit}-byte limit"));
             report.line(format_args!("runtime: sp={sp:#x} stack=[{:#x}, {top:#x}]", top - limit));
-            report.line(format_args!("fatal error: stack overflow"));
+            report.headline(format_args!("fatal error: stack overflow"));
             report.describe(Detail::Current);
         });
     }
@@ -199,7 +203,7 @@ pub struct Peeker {
 }
 
 impl Peeker {
-    /// A report never ends, so no other core will run again.
+    /// No other core runs during a report.
     pub fn new(_: &Report) -> Self {
         Self { known_page: Cell::new(usize::MAX) }
     }

@@ -132,6 +132,8 @@ impl Region {
             top: end - index % 8 * CACHE_LINE,
             owner: AtomicPtr::new(ptr::null_mut()),
             next: Cell::new(None),
+            came_from: Cell::new(None),
+            progress: Cell::new(0),
             frozen: Cell::new(None),
             frozen_len: Cell::new(0),
             limit: AtomicU32::new(0),
@@ -204,7 +206,7 @@ pub fn cached_on(core: usize) -> usize {
 }
 
 /// The stack whose slot holds `address`.
-pub(super) fn containing(address: usize) -> Option<Stack> {
+pub fn containing(address: usize) -> Option<Stack> {
     let region = Region::containing(address)?;
     region.slot((address - region.start) / region.stride)
 }

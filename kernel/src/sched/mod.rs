@@ -23,7 +23,7 @@ mod model;
 mod run;
 
 pub use burrow_abi::trace::WaitReason;
-pub use clients::{dump, scavenge, schedtrace, stats, unwind};
+pub use clients::{dump, holders, leaks, observe, scavenge, schedtrace, stats, unwind};
 pub use model::rights::{Claim, Waker};
 pub use model::{counters, devices, goroutine, proc, settings, site, thread, timer, trace};
 pub use run::{cores, handoff, hooks, park, preempt, resize, schedule, spawn, sysmon};

@@ -5,7 +5,7 @@ use super::MutexGuard;
 use super::wait_queue::{self, End, Wait, WaitQueue, Waiter};
 use crate::machine::SpinLock;
 use crate::machine::clock::Nanos;
-use crate::sched::WaitReason;
+use crate::sched::{WaitReason, observe};
 use crate::time::{self, Duration};
 use core::fmt;
 
@@ -35,6 +35,7 @@ impl Condvar {
         guard: MutexGuard<'a, T>,
         deadline: Option<Nanos>,
     ) -> (MutexGuard<'a, T>, WaitTimeoutResult) {
+        observe::point();
         let mutex = core::mem::ManuallyDrop::new(guard).mutex;
         // The queue is locked first, so no notification fits between the unlock and the wait.
         let queue = self.0.lock();
@@ -93,6 +94,7 @@ impl Condvar {
 
     /// Wakes the goroutine that has waited longest, if any waits. Go: `Signal`.
     pub fn notify_one(&self) {
+        observe::point();
         loop {
             let mut queue = self.0.lock();
             let Some(chosen) = queue.choose(End::Front) else { return };
@@ -108,6 +110,7 @@ impl Condvar {
 
     /// Wakes all that wait. Go: `Broadcast`.
     pub fn notify_all(&self) {
+        observe::point();
         wait_queue::wake_all(self.0.lock(), |queue| queue, End::Front);
     }
 }

@@ -3,7 +3,7 @@
 
 use super::wait_queue::{Wait, WaitQueue, Waiter};
 use crate::machine::{SpinLock, cpu, crash::fatal};
-use crate::sched::WaitReason;
+use crate::sched::{WaitReason, observe};
 use crate::time::Instant;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -44,6 +44,7 @@ pub fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) -> Woken
 
 /// Wakes up to `limit` of those who wait at `address` now, and returns how many that was.
 pub fn wake(address: usize, limit: usize) -> usize {
+    observe::point();
     let mut ticket = None;
     let next = || {
         let mut queue = bucket(address).lock();

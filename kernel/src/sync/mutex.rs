@@ -5,6 +5,7 @@
 use super::wait_queue::{End, Wait, WaitQueue, Waiter};
 use crate::machine::SpinLock;
 use crate::machine::clock::{self, MILLISECOND, Nanos};
+use crate::sched::observe::{self, Operation};
 use crate::sched::{WaitReason, goroutine, schedule};
 use crate::support::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::support::atomic::{AtomicU32, spin_loop};
@@ -54,6 +55,7 @@ impl RawMutex {
     #[inline(always)]
     fn note_holder(&self) {
         self.holder.store(goroutine::current().id(), Relaxed);
+        observe::record(Operation::Lock, &self.holder);
     }
 
     #[inline(always)]
@@ -114,6 +116,7 @@ impl RawMutex {
     /// Returns whether the lock was handed to a waiter, which should then run soon.
     #[inline(always)]
     pub fn unlock(&self) -> bool {
+        observe::record(Operation::Unlock, &self.holder);
         self.holder.store(0, Relaxed);
         let nobody_to_wake =
             |state| (state & (QUEUED | WOKEN) != QUEUED).then_some(state & !LOCKED);

@@ -3,7 +3,9 @@
 
 use super::wait_queue::{self, End, Wait, WaitQueue, Waiter};
 use crate::machine::{SpinGuard, SpinLock};
-use crate::sched::WaitReason;
+use crate::sched::holders::{Holders, Ticket};
+use crate::sched::observe::{self, Operation};
+use crate::sched::{WaitReason, goroutine};
 use core::cell::UnsafeCell;
 use core::fmt;
 use core::ops::{Deref, DerefMut};
@@ -16,6 +18,7 @@ struct State {
     kept_out: usize,
     reader_queue: WaitQueue<()>,
     writer_queue: WaitQueue<()>,
+    holders: Holders,
 }
 
 impl State {
@@ -30,6 +33,33 @@ impl State {
         self.has_writer |= allowed;
         allowed
     }
+
+    /// Notes, for reports, that the caller has got the lock.
+    #[inline]
+    fn hold(&mut self, operation: Operation) -> Ticket {
+        observe::record(operation, &self.holders);
+        self.holders.add(goroutine::current().id(), self.has_writer)
+    }
+
+    #[inline]
+    fn let_go(&mut self, ticket: Ticket) {
+        observe::record(Operation::Unlock, &self.holders);
+        self.holders.remove(ticket);
+    }
+}
+
+/// Parks in `queue` until the lock is handed over.
+#[cold]
+fn wait(
+    state: SpinGuard<State>,
+    reason: WaitReason,
+    queue: fn(&mut State) -> &mut WaitQueue<()>,
+) -> SpinGuard<State> {
+    let (lock, g) = (state.source(), goroutine::current());
+    g.waits_for.set(core::ptr::from_ref(&state.holders).cast());
+    Wait::on(reason).park(state, queue, &Waiter::new(()));
+    g.waits_for.set(core::ptr::null());
+    lock.lock()
 }
 
 /// Hands a lock that nobody holds to the next writer, if there is one.
@@ -52,11 +82,11 @@ unsafe impl<T: ?Sized + Send + Sync> Sync for RwLock<T> {}
 
 /// Holds an [`RwLock`] for reading until it is dropped.
 #[must_use = "the lock is released when this is dropped"]
-pub struct RwLockReadGuard<'a, T: ?Sized>(&'a RwLock<T>);
+pub struct RwLockReadGuard<'a, T: ?Sized>(&'a RwLock<T>, Ticket);
 
 /// Holds an [`RwLock`] for writing until it is dropped.
 #[must_use = "the lock is released when this is dropped"]
-pub struct RwLockWriteGuard<'a, T: ?Sized>(&'a RwLock<T>);
+pub struct RwLockWriteGuard<'a, T: ?Sized>(&'a RwLock<T>, Ticket);
 
 impl<T> RwLock<T> {
     /// An unlocked lock.
@@ -67,6 +97,7 @@ impl<T> RwLock<T> {
             kept_out: 0,
             reader_queue: WaitQueue::new(),
             writer_queue: WaitQueue::new(),
+            holders: Holders::new(),
         };
         Self { state: SpinLock::new(state), value: UnsafeCell::new(value) }
     }
@@ -78,42 +109,42 @@ impl<T> RwLock<T> {
 }
 
 impl<T: ?Sized> RwLock<T> {
+    #[inline(always)]
+    fn lock_state(&self) -> SpinGuard<'_, State> {
+        observe::point();
+        self.state.lock()
+    }
+
     /// Waits until no writer holds the lock or is ahead in line. So a goroutine that reads twice
     /// can deadlock with a writer that comes in between.
     pub fn read(&self) -> RwLockReadGuard<'_, T> {
-        let mut state = self.state.lock();
+        let mut state = self.lock_state();
         if !state.try_read() {
             state.kept_out += 1;
-            Wait::on(WaitReason::RwLockRead).park(
-                state,
-                |state| &mut state.reader_queue,
-                &Waiter::new(()),
-            );
+            state = wait(state, WaitReason::RwLockRead, |state| &mut state.reader_queue);
         }
-        RwLockReadGuard(self)
+        RwLockReadGuard(self, state.hold(Operation::ReadLock))
     }
 
     /// Waits until nobody else holds the lock.
     pub fn write(&self) -> RwLockWriteGuard<'_, T> {
-        let mut state = self.state.lock();
+        let mut state = self.lock_state();
         if !state.try_write() {
-            Wait::on(WaitReason::RwLockWrite).park(
-                state,
-                |state| &mut state.writer_queue,
-                &Waiter::new(()),
-            );
+            state = wait(state, WaitReason::RwLockWrite, |state| &mut state.writer_queue);
         }
-        RwLockWriteGuard(self)
+        RwLockWriteGuard(self, state.hold(Operation::WriteLock))
     }
 
     /// Locks for reading if that needs no wait.
     pub fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
-        self.state.lock().try_read().then(|| RwLockReadGuard(self))
+        let mut state = self.lock_state();
+        state.try_read().then(|| RwLockReadGuard(self, state.hold(Operation::ReadLock)))
     }
 
     /// Locks for writing if that needs no wait.
     pub fn try_write(&self) -> Option<RwLockWriteGuard<'_, T>> {
-        self.state.lock().try_write().then(|| RwLockWriteGuard(self))
+        let mut state = self.lock_state();
+        state.try_write().then(|| RwLockWriteGuard(self, state.hold(Operation::WriteLock)))
     }
 
     /// The value, which needs no lock while this is borrowed mutably.
@@ -124,7 +155,8 @@ impl<T: ?Sized> RwLock<T> {
 
 impl<T: ?Sized> Drop for RwLockReadGuard<'_, T> {
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
+        let mut state = self.0.lock_state();
+        state.let_go(self.1);
         state.readers -= 1;
         if state.readers == 0 {
             admit_writer(state);
@@ -134,7 +166,8 @@ impl<T: ?Sized> Drop for RwLockReadGuard<'_, T> {
 
 impl<T: ?Sized> Drop for RwLockWriteGuard<'_, T> {
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
+        let mut state = self.0.lock_state();
+        state.let_go(self.1);
         state.has_writer = false;
         state.readers = core::mem::take(&mut state.kept_out);
         match state.readers {

@@ -3,8 +3,8 @@
 
 use super::wait_queue::{self, End, Wait, WaitQueue, Waiter};
 use crate::machine::{PreemptGuard, SpinLock};
-use crate::sched::WaitReason;
 use crate::sched::spawn::{self, Options};
+use crate::sched::{WaitReason, observe};
 use crate::support::atomic::AtomicUsize;
 use crate::support::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use alloc::sync::Arc;
@@ -83,6 +83,7 @@ impl WaitGroup {
     #[track_caller]
     pub fn add(&self, n: impl TryInto<isize>) {
         let Ok(delta) = n.try_into() else { panic!("sync: WaitGroup counter overflow") };
+        observe::point();
         self.group().add(delta);
     }
 
@@ -98,6 +99,7 @@ impl WaitGroup {
 
     /// Waits until the counter is zero.
     pub fn wait(&self) {
+        observe::point();
         let waiters = self.group().waiters.lock();
         if !self.is_done() {
             Wait::on(WaitReason::WaitGroup).park(waiters, |queue| queue, &Waiter::new(()));

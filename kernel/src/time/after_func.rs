@@ -5,6 +5,7 @@ use super::{Duration, deadline_in};
 use crate::machine::SpinLock;
 use crate::machine::clock::{self, Nanos};
 use crate::machine::console::note;
+use crate::sched::observe;
 use crate::sched::spawn::{self, Options};
 use crate::sched::timer::Timer;
 use alloc::sync::Arc;
@@ -57,6 +58,7 @@ pub fn after_func(duration: Duration, f: impl Callback + Send + 'static) -> Afte
 impl AfterFunc {
     /// Keeps the function from starting. Returns false if it has been started or stopped already.
     pub fn stop(&self) -> bool {
+        observe::point();
         self.0.lock().as_mut().is_some_and(|pending| {
             pending.timer.stop();
             pending.deadline.take().is_some()
@@ -69,6 +71,7 @@ impl AfterFunc {
     /// If the function has started and [cannot run twice](Callback), this only prints a warning.
     #[track_caller]
     pub fn reset(&self, duration: Duration) -> bool {
+        observe::point();
         let deadline = deadline_in(duration);
         let was_set = self.0.lock().as_mut().map(|pending| {
             pending.timer.start(deadline);

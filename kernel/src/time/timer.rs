@@ -3,6 +3,7 @@
 use super::{Duration, Instant, deadline_in};
 use crate::chan::Receiver;
 use crate::chan::ticks::{self, Schedule};
+use crate::sched::observe;
 use core::num::NonZero;
 use core::ops::Deref;
 
@@ -45,11 +46,13 @@ impl Timer {
 
     /// Keeps it from delivering. Returns false if it has been received from or stopped already.
     pub fn stop(&self) -> bool {
+        observe::point();
         ticks::reschedule(&self.0, None)
     }
 
     /// Makes it due after `duration`, and not before. Returns what [`stop`](Self::stop) would.
     pub fn reset(&self, duration: Duration) -> bool {
+        observe::point();
         ticks::reschedule(&self.0, Some(once(duration)))
     }
 }

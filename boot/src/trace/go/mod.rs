@@ -15,6 +15,7 @@ use burrow_abi::trace::{Event, Origin, Release, Return, Stop, WaitReason};
 pub use wire::KIND;
 
 use super::recording::Recording;
+use crate::backtrace::without_plumbing;
 use wire::{Code, NONE, Writer};
 
 /// A P that no program has.
@@ -26,8 +27,17 @@ const PROC_IDLE: u64 = 2;
 /// The contents of a `.trace` file.
 pub fn render(recording: &Recording) -> Vec<u8> {
     let mut translator = Translator::default();
+    let mut stacks = HashMap::new();
     for (origin, event) in recording.events() {
-        translator.translate(origin, event);
+        let Event::Park { stack, .. } = event else {
+            translator.translate(origin, event, NONE);
+            continue;
+        };
+        let stack = *stacks.entry(stack).or_insert_with(|| {
+            let frames = without_plumbing(recording.frames(stack).to_vec());
+            translator.writer.stack(frames.iter().map(|it| (&*it.function, &*it.file, it.line)))
+        });
+        translator.translate(origin, event, stack);
     }
     if let Some(why) = recording.cut_short {
         translator.log_anywhere("trace", why);
@@ -67,12 +77,13 @@ enum Doing {
 #[derive(Default)]
 struct Goroutine {
     sequence: u64,
-    /// Its name and where it was spawned, which is all that we know of its stack.
+    /// Its name and where it was spawned. It stands for its stack, except in a park.
     stack: u64,
 }
 
 impl Translator {
-    fn translate(&mut self, origin: Origin, event: Event) {
+    /// `stack` is that of a park.
+    fn translate(&mut self, origin: Origin, event: Event, stack: u64) {
         self.writer.advance_to(origin.time);
         let m = origin.m.map_or(RUNTIME_THREAD, u64::from);
         match event {
@@ -85,8 +96,8 @@ impl Translator {
             Event::Create { g, parent, name, file, line, .. } => {
                 // Go groups goroutines by function, so unnamed ones go by where they were spawned.
                 let stack = match name {
-                    "" => self.writer.stack(&format!("{file}:{line}"), file, line),
-                    _ => self.writer.stack(name, file, line),
+                    "" => self.writer.stack([(&*format!("{file}:{line}"), file, line)]),
+                    _ => self.writer.stack([(name, file, line)]),
                 };
                 self.create(m, g, parent, stack);
             }
@@ -95,9 +106,8 @@ impl Translator {
                 let arguments = [self.writer.string(stop_text(why)), self.goroutine(g).stack];
                 self.leave(m, g, Code::GoStop, &arguments);
             }
-            Event::Park { g, reason } => {
-                let reason = self.writer.string(block_text(reason));
-                let arguments = [reason, self.goroutine(g).stack];
+            Event::Park { g, reason, .. } => {
+                let arguments = [self.writer.string(block_text(reason)), stack];
                 self.leave(m, g, Code::GoBlock, &arguments);
             }
             Event::Exit { g } => {
@@ -124,13 +134,13 @@ impl Translator {
             Event::Overflow { count } => {
                 self.log(m, "overflow", &format!("moved {count} to the global queue"));
             }
-            Event::End => self.log_anywhere("trace", "The program ends."),
+            Event::Print { text, .. } => self.log(m, "print", &String::from_utf8_lossy(text)),
+            Event::Panic { message, .. } => self.log(m, "panic", message),
+            Event::Name { .. } | Event::Use { .. } | Event::Sample { .. } | Event::Cause { .. } => {
+            }
+            Event::End { .. } => self.log_anywhere("trace", "The program ends."),
             // Go's format has neither cores nor queues.
-            Event::CoreEnter
-            | Event::CoreLeave
-            | Event::Wake { .. }
-            | Event::Enqueue { .. }
-            | Event::Name { .. } => {}
+            Event::CoreEnter | Event::CoreLeave | Event::Wake { .. } | Event::Enqueue { .. } => {}
         }
         self.write_notes(m);
     }
@@ -299,7 +309,7 @@ fn block_text(reason: WaitReason) -> &'static str {
         ChanReceive => "chan receive",
         ChanSend => "chan send",
         Select => "select",
-        Sleep => "sleep",
+        Sleep | Chaos => "sleep",
         Io => "network",
         Condvar => "sync.(*Cond).Wait",
         Mutex | RwLockRead | RwLockWrite | WaitGroup | Once | Join | Futex => "sync",

@@ -12,6 +12,7 @@ pub const KIND: crate::output::Kind = crate::output::Kind {
 };
 const MAX_BATCH_BYTES: usize = 64 << 10;
 const MAX_STRING_BYTES: usize = 1024;
+const MAX_FRAMES: usize = 128;
 /// A trace may restart its tables and counters in a new generation. Ours never does.
 const GENERATION: u64 = 1;
 /// The thread that the batches of tables belong to.
@@ -63,8 +64,10 @@ pub enum Code {
 pub struct Writer {
     threads: BTreeMap<u64, Batches>,
     strings: Table<String>,
-    /// The function, file and line of each stack's only frame.
-    stacks: Table<[u64; 3]>,
+    /// The function, file and line of each.
+    frames: Table<[u64; 3]>,
+    /// Each is four numbers for a frame: its id, and then those three.
+    stacks: Table<Vec<u64>>,
     now: u64,
 }
 
@@ -90,10 +93,16 @@ impl Writer {
         self.strings.id(text[..end].to_owned())
     }
 
-    /// The id of a stack of one frame.
-    pub fn stack(&mut self, function: &str, file: &str, line: u32) -> u64 {
-        let frame = [self.string(function), self.string(file), line.into()];
-        self.stacks.id(frame)
+    /// The id of a stack, from the function, file and line of each frame, innermost first.
+    pub fn stack<'a>(&mut self, frames: impl IntoIterator<Item = (&'a str, &'a str, u32)>) -> u64 {
+        let numbers = frames.into_iter().take(MAX_FRAMES).flat_map(|(function, file, line)| {
+            let frame @ [function, file, line] =
+                [self.string(function), self.string(file), line.into()];
+            // Go tells frames apart by their address, so an id stands in for one.
+            [self.frames.id(frame), function, file, line]
+        });
+        let numbers = numbers.collect();
+        self.stacks.id(numbers)
     }
 
     /// The whole file.
@@ -112,9 +121,9 @@ impl Writer {
         strings.write(NO_THREAD, &mut file);
 
         let mut stacks = Batches::default();
-        for (id, [function, path, line]) in (1..).zip(self.stacks.into_values()) {
-            // Go tells frames apart by their address, so the id stands in for one.
-            let entry = entry(Code::Stack, &[id, 1, id, function, path, line]);
+        for (id, frames) in (1..).zip(self.stacks.into_values()) {
+            let mut entry = entry(Code::Stack, &[id, frames.len() as u64 / 4]);
+            put(&mut entry, &frames);
             stacks.push(&[Code::Stacks as u8], &entry);
         }
         stacks.write(NO_THREAD, &mut file);

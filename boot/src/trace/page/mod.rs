@@ -1,13 +1,11 @@
 //! Writes a recording as one web page that needs nothing else. `data.js` reads what this packs.
 
-use std::io::Write;
+use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use burrow_abi::trace::{Event, Origin, Queue};
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use burrow_abi::trace::{Event, Origin, Queue, Stack, WaitReason};
 
-use super::encode::{Table, put};
+use super::encode::{Table, gzip, put};
 use super::recording::Recording;
 use crate::output::Kind;
 
@@ -21,6 +19,7 @@ const SCRIPT: &str = concat!(
     include_str!("data.js"),
     include_str!("history.js"),
     include_str!("words.js"),
+    include_str!("search.js"),
     include_str!("viewport.js"),
     include_str!("timeline.js"),
     include_str!("panels.js"),
@@ -29,8 +28,20 @@ const SCRIPT: &str = concat!(
 
 /// The contents of a `.html` file.
 pub fn render(recording: &Recording) -> Vec<u8> {
+    let title: String = recording
+        .title
+        .chars()
+        .map(|it| {
+            if it.is_alphanumeric() || " ,-_".contains(it) {
+                it.into()
+            } else {
+                format!("&#{};", u32::from(it))
+            }
+        })
+        .collect();
     // The guest's text reaches the page only inside base64, where it cannot be taken for markup.
     include_str!("page.html")
+        .replace("<!-- TITLE -->", &title)
         .replace("/* STYLE */", include_str!("page.css"))
         .replace("/* SCRIPT */", SCRIPT)
         .replace("<!-- DATA -->", &BASE64_STANDARD.encode(pack(recording)))
@@ -41,20 +52,23 @@ pub fn render(recording: &Recording) -> Vec<u8> {
 fn pack(recording: &Recording) -> Vec<u8> {
     let mut packer = Packer::default();
     for (origin, event) in recording.events() {
-        packer.add(origin, event);
+        packer.add(recording, origin, event);
     }
+    let cause = recording.cause.as_ref().map(|cause| {
+        let (g, place) = (packer.goroutine(cause.g), packer.place(recording, cause.stack));
+        serde_json::json!({"headline": cause.headline, "g": g, "place": place})
+    });
     let tables = serde_json::json!({
         "length": recording.length,
         "cutShort": recording.cut_short,
+        "cause": cause,
+        "places": packer.places.into_values(),
+        "texts": packer.texts.into_values(),
         "kinds": packer.kinds.into_values(),
         "sites": packer.sites.into_values(),
         "ids": packer.goroutines.into_values(),
     });
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::new(3));
-    gzip.write_all(format!("{tables}\n").as_bytes())
-        .and_then(|()| gzip.write_all(&packer.rows))
-        .and_then(|()| gzip.finish())
-        .expect("a Vec takes any write")
+    gzip(&[format!("{tables}\n").as_bytes(), &packer.rows])
 }
 
 #[derive(Default)]
@@ -65,12 +79,18 @@ struct Packer<'a> {
     kinds: Table<(&'static str, String)>,
     /// A goroutine's name, and the file and line that spawned it.
     sites: Table<(&'a str, &'a str, u32)>,
+    /// A function of the program, and the file and line that it is at.
+    places: Table<(&'a str, &'a str, u32)>,
+    /// What was printed, and the messages of panics.
+    texts: Table<Cow<'a, str>>,
+    /// The addresses of locks and channels.
+    objects: Table<u64>,
     /// Ids have gaps, so the page knows goroutines by their place in this table.
     goroutines: Table<u64>,
 }
 
 impl<'a> Packer<'a> {
-    fn add(&mut self, origin: Origin, event: Event<'a>) {
+    fn add(&mut self, recording: &'a Recording<'a>, origin: Origin, event: Event<'a>) {
         let plain = String::new;
         let (name, variety, g, [a, b]) = match event {
             Event::Procs { count } => ("Procs", plain(), 0, [count.into(), 0]),
@@ -99,12 +119,32 @@ impl<'a> Packer<'a> {
             Event::Steal { victim, count } => ("Steal", plain(), 0, [victim.into(), count.into()]),
             Event::Run { g, from } => ("Run", format!("{from:?}"), g, [0, 0]),
             Event::Stop { g, why } => ("Stop", format!("{why:?}"), g, [0, 0]),
-            Event::Park { g, reason } => ("Park", reason.text().into(), g, [0, 0]),
+            Event::Park { g, reason, on, stack } => {
+                let on =
+                    if reason == WaitReason::Join { self.goroutine(on) } else { self.object(on) };
+                ("Park", reason.text().into(), g, [on, self.place(recording, stack)])
+            }
+            Event::Use { g, operation, on, stack } => (
+                "Use",
+                format!("{operation:?}"),
+                g,
+                [self.object(on), self.place(recording, stack)],
+            ),
+            Event::Print { g, text, stack } => {
+                let text = self.texts.id(String::from_utf8_lossy(text));
+                ("Print", plain(), g, [text, self.place(recording, stack)])
+            }
+            Event::Panic { g, message, stack } => {
+                ("Panic", plain(), g, [self.texts.id(message.into()), self.place(recording, stack)])
+            }
             Event::Ready { g, by } => ("Ready", plain(), g, [self.goroutine(by), 0]),
             Event::Exit { g } => ("Exit", plain(), g, [0, 0]),
             Event::SyscallEnter { g } => ("SyscallEnter", plain(), g, [0, 0]),
             Event::SyscallExit { g, how } => ("SyscallExit", format!("{how:?}"), g, [0, 0]),
-            Event::End => ("End", plain(), 0, [0, 0]),
+            Event::End { status } => ("End", plain(), 0, [status.into(), 0]),
+            Event::Sample { .. } | Event::Cause { .. } => {
+                unreachable!("they are not among the events")
+            }
         };
         let row = [
             self.kinds.id((name, variety)),
@@ -118,6 +158,14 @@ impl<'a> Packer<'a> {
         ];
         put(&mut self.rows, &row);
         self.time = origin.time;
+    }
+
+    fn place(&mut self, recording: &'a Recording<'a>, stack: Stack<'a>) -> u64 {
+        recording.line(stack).map_or(0, |it| self.places.id((&it.function, &it.file, it.line)))
+    }
+
+    fn object(&mut self, address: u64) -> u64 {
+        if address == 0 { 0 } else { self.objects.id(address) }
     }
 
     fn goroutine(&mut self, id: u64) -> u64 {

@@ -60,3 +60,8 @@ pub unsafe fn init_core(index: usize) -> PreemptGuard {
         cpu::init(index)
     }
 }
+
+// Plain `cargo check` and editors check a program for the host. Such a build must never run, and only
+// a build gets as far as the assembler.
+#[cfg(not(any(target_os = "none", target_vendor = "burrow")))]
+core::arch::global_asm!(r#".error "use `burrow run`, `burrow build` or `burrow test`""#);

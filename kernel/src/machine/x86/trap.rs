@@ -105,6 +105,8 @@ fn page_fault(guard: &PreemptGuard, exception: &Exception) {
     }
 }
 
+pub use interrupts::are_enabled as are_interrupts_on;
+
 /// A goroutine that left its core with interrupts off would leave them off for the next, which could
 /// then be neither preempted nor woken. Other crates switch them off in safe functions.
 #[inline(always)]

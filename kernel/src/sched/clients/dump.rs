@@ -1,19 +1,26 @@
-//! Goroutines in crash reports, in Go's layout.
+//! Goroutines in reports, in Go's layout.
 
-use super::census;
+use super::groups::{Group, Groups};
 use super::unwind::{self, Panic};
+use super::{census, cycles, holders::Obstacle};
+use crate::machine::backtrace::{Backtrace, Callers};
 use crate::machine::clock::{self, Nanos};
 use crate::machine::crash::{self, Detail, Report};
-use crate::machine::{backtrace::Backtrace, console::Stream, cpu};
-use crate::memory::stack::Peeker;
+use crate::machine::{PreemptGuard, console::Stream, context, cpu, world::WORLD};
+use crate::memory::{stack::Peeker, stack_pool};
 use crate::sched::model::goroutine::{self, Goroutine, Identity, State};
-use crate::sched::model::{M, counters};
+use crate::sched::model::{M, counters, settings, trace};
+use crate::sched::run::preempt;
 use crate::support::reference::Ref;
-use core::{fmt::Write, ptr::NonNull, sync::atomic::Ordering::Relaxed, time::Duration};
-use smallvec::SmallVec;
+use burrow_abi::boot::ALL_GOROUTINES;
+use burrow_abi::trace::Event;
+use core::hash::{Hash, Hasher};
+use core::{fmt::Write, ptr, sync::atomic::Ordering::Relaxed, time::Duration};
+use siphasher::sip::SipHasher13;
 
-/// A dump shows no more goroutines than this, since they are sorted on the stack.
-const MAX_GOROUTINES: usize = 10_000;
+/// How many holders of one lock are named.
+const MOST_HOLDERS: usize = 4;
+
 /// Every core is idle, and nothing can wake one.
 pub fn deadlock() -> ! {
     crash::report_only(&|report| {
@@ -24,113 +31,192 @@ pub fn deadlock() -> ! {
             0 => "no goroutines (main called runtime.Goexit)",
             _ => "all goroutines are asleep",
         };
-        report.line(format_args!("fatal error: {why} - deadlock!"));
-        all(report);
+        report.headline(format_args!("fatal error: {why} - deadlock!"));
+        all(report, None);
     })
+}
+
+/// Shows every goroutine, and returns.
+pub fn show() {
+    preempt::step_aside(&mut PreemptGuard::new(), |guard, _| show_from_scheduler(guard));
+}
+
+/// Like [`show`], for a caller that is fit for a safepoint.
+pub fn show_from_scheduler(guard: &PreemptGuard) {
+    WORLD.stop(guard, |stopped| {
+        let stack = stack_pool::take_fixed(crash::STACK_SIZE);
+        let write = |report: &mut Report| {
+            report.line(format_args!("goroutine dump: {} in all", counters::goroutines()));
+            all(report, None);
+        };
+        // SAFETY: the stack is ours until it is given back.
+        unsafe {
+            context::call_on(stack.top() & !15, || crash::report_and_go_on(stopped, write));
+            stack_pool::give_back(guard, stack);
+        }
+    });
 }
 
 pub fn describe(report: &mut Report, detail: Detail) {
     match (detail, goroutine::try_current()) {
-        (Detail::All, _) => all(report),
-        (Detail::Current, Some(g)) => goroutine_with_cause(report, &g),
-        (Detail::Current, None) => {
+        (Detail::All, _) => all(report, None),
+        (Detail::Current, Some(g)) => culprit(report, g.id(), |report| with_panics(report, &g)),
+        (Detail::Current, None) => culprit(report, 0, |report| {
             report.line(format_args!("\nruntime stack:"));
             let peeker = Peeker::new(report);
             let here = report.position(cpu::index());
             let frames = here.into_iter().flat_map(|frame| frame.walk(|at| peeker.word(at)));
-            frames.collect::<Backtrace>().write(report);
-        }
+            let backtrace = frames.collect();
+            blame(report, 0, &backtrace);
+            backtrace.write(report);
+        }),
     }
 }
 
-fn all(report: &mut Report) {
-    // SAFETY: every other core has stopped.
-    let mut all = unsafe { census::all() };
-    let mut shown = SmallVec::<[&Goroutine; MAX_GOROUTINES]>::new();
-    all.by_ref().take(MAX_GOROUTINES).for_each(|g| shown.push(g));
-    shown.sort_unstable_by_key(|g| g.id());
+/// Has `write` show the goroutine that has crashed, and adds the others if `GOTRACEBACK` says so.
+pub(super) fn culprit(report: &mut Report, id: u64, write: impl FnOnce(&mut Report)) {
+    write(report);
+    if settings::traceback() == Some(ALL_GOROUTINES) {
+        all(report, Some(id));
+    }
+}
+
+/// Tells a trace which goroutine the report's headline is about. Only the first counts.
+fn blame(report: &mut Report, g: u64, backtrace: &Backtrace) {
+    if let Some(headline) = report.take_headline() {
+        let callers: Callers<32> = backtrace.innermost().collect();
+        trace::emit(|| Event::Cause { g, headline: headline.as_str(), stack: callers.stack() });
+    }
+}
+
+pub(super) fn all(report: &mut Report, except: Option<u64>) {
     let peeker = Peeker::new(report);
-    let holder_id = |g: &Goroutine| {
-        let place = NonNull::new(g.waits_for.get().cast_mut())?;
-        peeker.word(place.addr().get()).filter(|&id| id != 0)
-    };
-    let holder = |g: &&Goroutine| {
-        Some(shown[shown.binary_search_by_key(&(holder_id(g)? as u64), |g| g.id()).ok()?])
-    };
+    let in_cycles = cycles::write(report, &peeker);
+    // SAFETY: every other core has stopped.
+    let all = || unsafe { census::all() }.filter(|g| Some(g.id()) != except);
+    let running = all().find(|g| g.state() == State::Running);
+    if let Some(g) = running.or(in_cycles.first().copied()).or_else(|| all().min_by_key(|g| g.id()))
+    {
+        blame(report, g.id(), &frames(report, g, &peeker).collect());
+    }
+    (0..cpu::count()).for_each(|core| scheduler_stack(report, core, &peeker));
 
-    for &first in shown.iter().filter(|&&g| is_first_in_cycle(g, holder)) {
-        report.line(format_args!("\nmutex cycle:"));
-        let mut waiter = first;
-        while let Some(next) = holder(&waiter) {
-            let [waiter_title, holder_title] = [waiter, next].map(|g| title(&g.identity));
-            report.line(format_args!("\t{waiter_title} waits for a mutex held by {holder_title}"));
-            if next.id() == first.id() {
-                break;
+    let stands_out = |g: &&Goroutine| {
+        g.id() == 1 || g.state() == State::Running || in_cycles.iter().any(|it| it.id() == g.id())
+    };
+    // These go first, so that there is room for them.
+    let first = all().filter(stands_out).map(|g| (g, true));
+    by_groups(report, first.chain(all().filter(|g| !stands_out(g)).map(|g| (g, false))), &peeker);
+}
+
+/// Each goroutine comes with whether it is to be shown by itself.
+#[inline(never)]
+fn by_groups<'a>(
+    report: &mut Report,
+    all: impl Iterator<Item = (&'a Goroutine, bool)>,
+    peeker: &Peeker,
+) {
+    let mut groups = Groups::default();
+    for (g, is_alone) in all {
+        report.keep_alive();
+        let mut hasher = SipHasher13::new();
+        let Identity { id, site, .. } = g.identity;
+        let alone = (is_alone || g.unwinding.panic().is_some()).then_some(id);
+        (alone, state(g), ptr::from_ref(site.location), site.callers.stack()).hash(&mut hasher);
+        frames(report, g, peeker).for_each(|pc| hasher.write_usize(pc));
+        groups.add(g, hasher.finish());
+    }
+    for &Group { count, lowest, has_one_obstacle, .. } in groups.by_id() {
+        let [Some(g), others @ ..] = lowest else { continue };
+        with_panics(report, g);
+        if let Some(obstacle) = Obstacle::of(g, peeker).filter(|_| has_one_obstacle) {
+            for id in obstacle.holders().take(MOST_HOLDERS) {
+                let itself = if id == g.id() { ", which is itself" } else { "" };
+                report.line(format_args!("{} goroutine {id}{itself}", obstacle.verb()));
             }
-            waiter = next;
+            if let rest @ 1.. = obstacle.holders().skip(MOST_HOLDERS).count() {
+                report.line(format_args!("and by {rest} more"));
+            }
+        }
+        if count > 1 {
+            let names = core::fmt::from_fn(|f| {
+                let mut named = others.iter().flatten().enumerate();
+                named.try_for_each(|(at, g)| {
+                    write!(f, "{}{}", if at == 0 { "" } else { ", " }, g.identity)
+                })
+            });
+            let rest = if count > lowest.len() { ", ..." } else { "" };
+            report.line(format_args!("{} more with the same stack: {names}{rest}", count - 1));
         }
     }
-    for &g in &shown {
-        goroutine_with_cause(report, g);
-        if let Some(id) = holder_id(g) {
-            report.line(format_args!("waits for a mutex held by goroutine {id}"));
-        }
-    }
-    if let rest @ 1.. = all.count() {
-        report.line(format_args!("\n...{rest} more goroutines elided..."));
+    if groups.elided > 0 {
+        report.line(format_args!("\n...{} more goroutines elided...", groups.elided));
     }
 }
 
-/// Whether following `holder` from `g` leads back to it, through none with a lower id.
-fn is_first_in_cycle<'a>(
-    g: &'a Goroutine,
-    holder: impl Fn(&&'a Goroutine) -> Option<&'a Goroutine>,
-) -> bool {
-    // Brent's method: the chain may lead into a cycle that `g` is not part of.
-    let mut landmark = g;
-    for (steps, next) in (1_usize..).zip(core::iter::successors(holder(&g), &holder)) {
-        if next.id() <= g.id() || next.id() == landmark.id() {
-            return next.id() == g.id();
-        }
-        if steps.is_power_of_two() {
-            landmark = next;
-        }
-    }
-    false
+fn thread_on(core: usize) -> Option<M> {
+    // SAFETY: every other core has stopped, so its M stays.
+    unsafe { Ref::from_raw(cpu::core(core).thread.load(Relaxed).cast()) }
+}
+
+/// Writes where a core was stopped, if that was on its M's g0.
+fn scheduler_stack(report: &mut Report, core: usize, peeker: &Peeker) {
+    let is_in_scheduler = cpu::core(core).goroutine.load(Relaxed).is_null();
+    let (Some(m), Some(frame), true) = (thread_on(core), report.position(core), is_in_scheduler)
+    else {
+        return;
+    };
+    // The chain of frames leads on into the goroutine that last switched here. It is cut off, with the
+    // one address of that goroutine's that is on g0.
+    let stack_of = |address| stack_pool::containing(address).map(|stack| stack.top());
+    let is_here = |address| stack_of(address).is_none_or(|top| top == m.g0_top.get());
+    let walk = || frame.walk(|at| peeker.word(at).filter(|_| is_here(at)));
+    report.line(format_args!("\ngoroutine 0 [the scheduler, on M{} and core {core}]:", m.id));
+    walk().take(walk().count().max(2) - 1).collect::<Backtrace>().write(report);
 }
 
 /// Like [`live_goroutine`], with the message of each panic that it is unwinding from.
-fn goroutine_with_cause(report: &mut Report, g: &Goroutine) {
+fn with_panics(report: &mut Report, g: &Goroutine) {
     live_goroutine(report, g);
     for panic in g.unwinding.panic().iter().flat_map(Panic::and_earlier) {
         report.line(format_args!("runs its destructors after a panic: {panic}"));
     }
 }
 
-/// Writes `g` as it is now, with the places of any panics that it is in.
-pub(super) fn live_goroutine(report: &mut Report, g: &Goroutine) {
-    let core = (0..cpu::count()).find(|&core| {
-        cpu::core(core).goroutine.load(Relaxed).cast_const() == core::ptr::from_ref(g).cast()
-    });
-    // SAFETY: every other core has stopped, so its M stays.
-    let m: Option<M> =
-        core.and_then(|core| unsafe { Ref::from_raw(cpu::core(core).thread.load(Relaxed).cast()) });
-    let uncharged = m.map_or(0, |m| clock::now().saturating_sub(m.charged_until.get()));
-    let peeker = Peeker::new(report);
+fn core_of(g: &Goroutine) -> Option<usize> {
+    let runs_it = |&core: &usize| ptr::addr_eq(cpu::core(core).goroutine.load(Relaxed), g);
+    (0..cpu::count()).find(runs_it)
+}
+
+fn frames<'a>(
+    report: &Report,
+    g: &Goroutine,
+    peeker: &'a Peeker,
+) -> impl Iterator<Item = usize> + use<'a> {
     let read = |address| peeker.word(address);
-    let frame = match core {
+    let frame = match core_of(g) {
         Some(core) => report.position(core),
         None => (!g.is_new()).then(|| g.context.frame(read)).flatten(),
     };
-    let state = match g.state() {
+    frame.into_iter().flat_map(move |frame| frame.walk(read)).take(Backtrace::MAX_FRAMES)
+}
+
+fn state(g: &Goroutine) -> &'static str {
+    match g.state() {
         State::Runnable => "runnable",
         State::Running => "running",
         State::Syscall => "syscall",
         State::Waiting => g.reason.get().text(),
-    };
-    let backtrace = frame.into_iter().flat_map(|frame| frame.walk(read)).collect();
+    }
+}
+
+/// Writes `g` as it is now, with the places of any panics that it is in.
+pub(super) fn live_goroutine(report: &mut Report, g: &Goroutine) {
+    let m = core_of(g).and_then(thread_on);
+    let uncharged = m.map_or(0, |m| clock::now().saturating_sub(m.charged_until.get()));
+    let backtrace = frames(report, g, &Peeker::new(report)).collect();
     let (cpu_time, panic) = (g.cpu_time.get() + uncharged, g.unwinding.panic());
-    goroutine(report, &g.identity, state, cpu_time, panic.as_ref(), &backtrace);
+    goroutine(report, &g.identity, state(g), cpu_time, panic.as_ref(), &backtrace);
 }
 
 pub(super) fn goroutine(
@@ -141,7 +227,8 @@ pub(super) fn goroutine(
     panic: Option<&Panic>,
     backtrace: &Backtrace,
 ) {
-    report.line(format_args!("\n{} [{state}]:", title(identity)));
+    blame(report, identity.id, backtrace);
+    report.line(format_args!("\n{identity} [{state}]:"));
     for panic in panic.into_iter().flat_map(Panic::and_earlier) {
         report.line(format_args!("panic(...)\n\t{}", panic.location()));
     }
@@ -154,11 +241,4 @@ pub(super) fn goroutine(
         _ => writeln!(console, "created by goroutine {parent}\n\t{site}"),
     };
     report.line(format_args!("cpu time {:.1?}", Duration::from_nanos(cpu_time)));
-}
-
-fn title(identity: &Identity) -> impl core::fmt::Display {
-    core::fmt::from_fn(move |f| {
-        write!(f, "goroutine {}", identity.id)?;
-        identity.name.as_ref().map_or(Ok(()), |name| write!(f, " {name:?}"))
-    })
 }

@@ -94,12 +94,16 @@ fn report_messages(report: &mut Report, last: &Panic) {
     for (index, panic) in
         (0..count).rev().filter_map(|back| last.and_earlier().nth(back)).enumerate()
     {
-        report.line(format_args!("{}panic: {panic}", if index > 0 { "\t" } else { "" }));
+        report.headline(format_args!("{}panic: {panic}", if index > 0 { "\t" } else { "" }));
     }
 }
 
 fn die() -> ! {
-    crash::report_only(&|report| _ = report_fatal_panic(report))
+    crash::report_only(&|report| {
+        dump::culprit(report, FATAL_PANIC.wait().identity.id, |report| {
+            _ = report_fatal_panic(report)
+        });
+    })
 }
 
 /// Writes the report of the unrecovered panic, if there is one.

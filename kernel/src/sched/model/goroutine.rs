@@ -61,7 +61,7 @@ pub struct Goroutine {
     pub cpu_time: Cell<Nanos>,
     /// `None` until it first runs.
     stack: Cell<Option<Stack>>,
-    /// While it waits for a mutex: where that mutex keeps its holder's id.
+    /// While it waits for a lock or a goroutine: where the id of the one that it waits for is.
     pub waits_for: Cell<*const AtomicU64>,
     pub unwinding: Unwinding,
     /// Where the C layer keeps its thread-locals, once it has any.

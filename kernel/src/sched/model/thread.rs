@@ -86,7 +86,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn goroutine(&self) -> Option<&Goroutine> {
+    pub fn goroutine(&self) -> Option<&Goroutine> {
         // SAFETY: the M forgets a goroutine before anyone else can have it.
         unsafe { self.goroutine.get().as_ref() }
     }

@@ -1,21 +1,30 @@
 //! Recording the scheduler's events for `burrow run --trace`. They go to memory that the host
 //! shares, so they survive however the run ends.
 
-use super::{goroutine::Goroutine, thread};
+use super::goroutine::{self, Goroutine};
+use super::{settings, site, thread};
+use crate::machine::backtrace::Callers;
 use crate::machine::paging::Access;
 use crate::machine::{PreemptGuard, clock, cpu, pci, tracepoint};
 use crate::memory::{self, frames};
-use burrow_abi::trace::{BUFFER_BYTES, Event, Origin, Recorder};
-use core::sync::atomic::AtomicU64;
+use burrow_abi::trace::{BUFFER_BYTES, Event, Origin, Recorder, Stack, WaitReason};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 static RECORDER: spin::Once<Recorder<'static>> = spin::Once::new();
 
-/// Starts recording if the host has attached a buffer.
+/// With only `--profile`, the buffer is for samples alone.
+static WANTS_EVENTS: AtomicBool = AtomicBool::new(false);
+
+/// How many frames of a stack an event keeps.
+const DEPTH: usize = 32;
+
+/// Starts recording if the host has attached a buffer. The same tracepoints also serve `--chaos`.
 ///
 /// # Safety
 /// The other cores must not have started.
-pub unsafe fn init() {
-    if let Some(physical) = pci::shared_memory(BUFFER_BYTES) {
+pub unsafe fn init(wants_events: bool) {
+    let buffer = pci::shared_memory(BUFFER_BYTES);
+    if let Some(physical) = buffer {
         // SAFETY: the device is plain memory, which only the recorder uses.
         let words = unsafe {
             let start =
@@ -23,22 +32,50 @@ pub unsafe fn init() {
             core::slice::from_raw_parts(start.as_ptr(), BUFFER_BYTES / size_of::<AtomicU64>())
         };
         RECORDER.call_once(|| Recorder::new(words));
+        WANTS_EVENTS.store(wants_events, Relaxed);
+    }
+    if WANTS_EVENTS.load(Relaxed) || settings::get().chaos.is_some() {
         // SAFETY: the caller's promise.
         frames::with(|memory| unsafe { tracepoint::enable(&mut memory.tables) });
     }
 }
 
 /// Marks where the program ended.
-pub fn end() {
-    emit(|| Event::End);
+pub fn end(status: u8) {
+    emit(|| Event::End { status });
+}
+
+/// Records that `g`, which has just left its stack, parks.
+#[inline(always)]
+pub fn park(g: &Goroutine) {
+    when_tracing(move || {
+        let (reason, on) = (g.reason.get(), g.waits_for.get());
+        // SAFETY: a goroutine that joins another points to that one's id, in the handle that it holds.
+        let on = if reason == WaitReason::Join { unsafe { *on.cast() } } else { on.addr() as u64 };
+        let callers: Callers<DEPTH> = site::saved_frames(g).collect();
+        record(&Event::Park { g: g.id(), reason, on, stack: callers.stack() });
+    });
+}
+
+/// Records what the calling goroutine does. `event` gets its id and its stack.
+#[inline(always)]
+pub fn here<T: Copy>(detail: T, event: impl for<'a> FnOnce(u64, &'a T, Stack<'a>) -> Event<'a>) {
+    when_tracing(move || {
+        if let Some(g) = goroutine::try_current() {
+            record(&event(g.id(), &detail, own_callers(&g).stack()));
+        }
+    });
+}
+
+#[inline(never)]
+fn own_callers(g: &Goroutine) -> Callers<DEPTH> {
+    site::own_frames(g).collect()
 }
 
 /// Records an event. With tracing off it costs a `nop`.
 #[inline(always)]
 pub fn emit<'a>(event: impl FnOnce() -> Event<'a>) {
-    if tracepoint::is_enabled() {
-        record_made(event);
-    }
+    when_tracing(move || record(&event()));
 }
 
 /// Records an event about the goroutine whose id `event` gets.
@@ -47,23 +84,30 @@ pub fn about<'a>(g: &Goroutine, event: impl FnOnce(u64) -> Event<'a>) {
     emit(move || event(g.id()));
 }
 
-/// It saves the caller's registers itself, so that a caller keeps nothing on its stack for it.
-#[inline(never)]
-extern "rust-cold" fn record_made<'a>(event: impl FnOnce() -> Event<'a>) {
-    record(&event());
+#[inline(always)]
+fn when_tracing(f: impl FnOnce()) {
+    /// It saves the caller's registers itself, so that a caller keeps nothing on its stack for it.
+    #[inline(never)]
+    extern "rust-cold" fn call(f: impl FnOnce()) {
+        if WANTS_EVENTS.load(Relaxed) {
+            f();
+        }
+    }
+    if tracepoint::is_enabled() {
+        call(f);
+    }
 }
 
 /// Records an event for each item.
 #[inline(always)]
 pub fn emit_each<'a, T>(items: impl Iterator<Item = T>, event: impl Fn(T) -> Event<'a>) {
-    if tracepoint::is_enabled() {
-        items.for_each(|item| record(&event(item)));
-    }
+    when_tracing(move || items.for_each(|item| record(&event(item))));
 }
 
+/// Appends to the buffer, which must be there.
 #[cold]
 #[inline(never)]
-fn record(event: &Event) {
+pub fn record(event: &Event) {
     let guard = PreemptGuard::new();
     let m = thread::try_current(&guard);
     let p = m.and_then(|m| m.proc.get()).map(|p| p.id);

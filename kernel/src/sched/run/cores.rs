@@ -7,7 +7,7 @@
 //! goroutine. Such *callers* wait in a line of their own, which gets every other turn at most. So an
 //! M that holds a P, or has just been woken, never waits for more than one caller.
 
-use super::{explore, hooks::HOOKS, schedule, sysmon};
+use super::{explore::turns, hooks::HOOKS, profile, schedule, sysmon};
 use crate::machine::clock::{self, MILLISECOND, Nanos};
 use crate::machine::context::{self, Resume};
 use crate::machine::cpu::{self, per_core};
@@ -174,7 +174,8 @@ fn enter(guard: &PreemptGuard, m: M) -> Resume {
     if are_contended() {
         alarm::no_later_than(guard, turn_ends(m));
     }
-    explore::restart(guard);
+    turns::restart(guard);
+    profile::resume(guard);
     // SAFETY: the core leaves its stack by this return. An M in line is new, or has switched away.
     unsafe {
         context::lend_stack(guard, Some(STACK.get(guard).get()));

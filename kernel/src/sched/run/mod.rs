@@ -4,12 +4,13 @@
 //! the next, finds none and sleeps, an interrupt wakes it, and it runs a goroutine that stops.
 
 pub mod cores;
-mod explore;
+pub mod explore;
 pub mod handoff;
 pub mod hooks;
 pub mod park;
 mod policy;
 pub mod preempt;
+mod profile;
 pub mod resize;
 pub mod schedule;
 pub mod spawn;

@@ -10,15 +10,14 @@ use crate::machine::{PreemptGuard, SpinGuard, clock::Nanos};
 use crate::sched::model::rights::{Claim, Waker};
 use crate::sched::model::timer::{self, Target};
 use crate::sched::model::{goroutine, trace};
-use burrow_abi::trace::{Event, WaitReason};
+use burrow_abi::trace::WaitReason;
 
 /// Blocks the calling goroutine until [`ready`]. `guard` must be its only one.
 #[inline(always)]
 pub fn park(mut guard: PreemptGuard, reason: WaitReason) {
     goroutine::current().reason.set(reason);
     schedule::leave(&mut guard, |_, g| {
-        let record = &*g;
-        trace::emit(move || Event::Park { g: record.id(), reason: record.reason.get() });
+        trace::park(&g);
         g.park();
     });
 }
@@ -45,11 +44,16 @@ pub fn park_until(guard: PreemptGuard, reason: WaitReason, deadline: Nanos) {
 
 /// Parks the calling goroutine until `deadline`.
 pub fn sleep_until(deadline: Nanos) {
+    wait_until(WaitReason::Sleep, deadline);
+}
+
+#[inline(always)]
+pub(super) fn wait_until(reason: WaitReason, deadline: Nanos) {
     let guard = PreemptGuard::new();
     // SAFETY: the goroutine parks next.
     let claim = unsafe { Waker::sole() }.claim().expect("a sole waker has no rival");
     timer::add(&guard, deadline, Target::Sleep(claim));
-    park(guard, WaitReason::Sleep);
+    park(guard, reason);
 }
 
 /// Makes a parked goroutine runnable.

@@ -1,7 +1,7 @@
 //! The beginning and the end of a goroutine. Go: `newproc`, `goexit0`.
 
 use super::policy::{self, Cause};
-use super::{hooks::HOOKS, schedule};
+use super::{explore, hooks::HOOKS, schedule};
 use crate::machine::{PerCore, PreemptGuard, context::Context, cpu, cpu::per_core};
 use crate::memory::{heap, stack::Stack, stack_pool};
 use crate::sched::model::goroutine::{self, Goroutine, Identity};
@@ -101,6 +101,7 @@ where
 fn announce(guard: &PreemptGuard, g: Runnable) {
     counters::here(guard).spawned.add(1);
     let Identity { id, parent, name, site } = &g.identity;
+    explore::spawning(*parent);
     trace::emit(|| {
         let (name, file, line) =
             (name.as_deref().unwrap_or(""), site.location.file(), site.location.line());

@@ -6,7 +6,7 @@
 //! [`preempt`](super::preempt) and [`handoff`](super::handoff).
 #![deny(unsafe_code)]
 
-use super::{explore, hooks::HOOKS, timers};
+use super::{explore::turns, hooks::HOOKS, profile, timers};
 use crate::machine::clock::{self, MICROSECOND, NEVER, Nanos};
 use crate::machine::{PreemptGuard, alarm, cpu::Interrupt, world::WORLD};
 use crate::sched::model::{devices, proc, timer};
@@ -18,11 +18,12 @@ const BUSY_TIMER_GAP: Nanos = 200 * MICROSECOND;
 
 static STARTED: AtomicBool = AtomicBool::new(false);
 
-/// Starts the periodic jobs: `schedtrace` and the scavenger.
+/// Starts the periodic jobs: `schedtrace`, the profile and the scavenger.
 pub fn start() {
     STARTED.store(true, Relaxed);
     let guard = PreemptGuard::new();
-    explore::restart(&guard);
+    turns::restart(&guard);
+    profile::resume(&guard);
     alarm::ring(&guard);
 }
 
@@ -39,14 +40,17 @@ pub(super) fn serve(guard: &PreemptGuard) {
         if alarm::went_off(guard, now) {
             alarm::no_later_than(guard, do_what_is_due(guard, now));
         }
-        explore::end_turn(guard);
+        turns::end_turn(guard);
     }
 }
 
 /// Does what is due, and returns when this core next has something to do.
 fn do_what_is_due(guard: &PreemptGuard, now: Nanos) -> Nanos {
     timers::fire_watched(guard, now);
-    let periodic = if STARTED.load(Relaxed) { (HOOKS.wait().periodic)(guard, now) } else { NEVER };
+    let periodic = match STARTED.load(Relaxed) {
+        true => profile::sample_if_due(guard, now).min((HOOKS.wait().periodic)(guard, now)),
+        false => NEVER,
+    };
     let Some(p) = proc::held(guard) else { return timer::next_watched().min(periodic) };
     let slice_ends = if p.slice().is_over(now) { NEVER } else { p.slice().ends.get() };
     timer::next_watched().max(now + BUSY_TIMER_GAP).min(slice_ends).min(periodic)

@@ -1,7 +1,7 @@
 //! Starting and stopping Ms, as the [idle protocol](crate::sched::model::idle) directs.
 #![deny(unsafe_code)]
 
-use super::{cores, explore, schedule, steal};
+use super::{cores, explore::turns, schedule, steal};
 use crate::machine::PreemptGuard;
 use crate::sched::model::proc::{self, Proc};
 use crate::sched::model::{
@@ -33,7 +33,7 @@ pub fn start_thread(guard: &PreemptGuard, assignment: Assignment) {
     counters::here(guard).wakeups.add(1);
     trace::emit(|| Event::Wake { m: m.id, p: assignment.proc.id });
     cores::wake(guard, m);
-    explore::restart(guard);
+    turns::restart(guard);
 }
 
 /// Whether any queue holds a goroutine.

@@ -95,6 +95,14 @@ pub mod park {
     }
 }
 
+pub mod observe {
+    pub use burrow_abi::trace::Operation;
+
+    pub fn point() {}
+    pub fn before<T>(_: Operation, _: *const T) {}
+    pub fn record<T>(_: Operation, _: *const T) {}
+}
+
 pub mod schedule {
     pub fn can_spin() -> bool {
         false

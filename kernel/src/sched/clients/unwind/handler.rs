@@ -5,7 +5,7 @@ use super::{
     Panic, backtrace_of, has_fatal_panic, note_fatal_panic, report_first_cause, report_messages,
 };
 use crate::machine::{cpu, crash};
-use crate::sched::clients::dump;
+use crate::sched::clients::{dump, observe};
 use crate::sched::model::{goroutine, panic::Catcher};
 use alloc::{boxed::Box, string::ToString};
 use core::{any::Any, panic::Location, panic::PanicInfo};
@@ -21,6 +21,7 @@ fn panic(info: &PanicInfo) -> ! {
     g.unwinding.is_panicking.set(true);
     // This runs the program's `Display`s, so it comes first, while another panic is harmless.
     let panic = Panic::new(info.message().to_string(), location.to_string(), g.unwinding.panic());
+    observe::panic(panic.message());
     let catcher = g.unwinding.catcher.replace(Catcher::Nothing);
     g.unwinding.panic.set(Some(panic.clone()));
     if catcher == Catcher::Nothing || !info.can_unwind() {
@@ -29,7 +30,7 @@ fn panic(info: &PanicInfo) -> ! {
                 report_first_cause(report);
             }
             report_messages(report, &panic);
-            dump::live_goroutine(report, &g);
+            dump::culprit(report, g.id(), |report| dump::live_goroutine(report, &g));
         });
     }
     if catcher == Catcher::Bottom {

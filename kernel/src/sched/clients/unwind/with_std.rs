@@ -4,6 +4,7 @@
 
 use super::{Panic, backtrace_of, note_fatal_panic};
 use crate::machine::{backtrace::Backtrace, console::CONSOLE, cpu, crash};
+use crate::sched::clients::observe;
 use crate::sched::model::{goroutine, panic::Catcher};
 use alloc::{boxed::Box, string::String, string::ToString};
 use core::{any::Any, panic::Location};
@@ -17,6 +18,7 @@ pub fn install_hook(shows_backtraces: bool) {
         let Some(g) = goroutine::try_current().filter(|_| cpu::guards() == 0) else {
             crash::fatal!("panic in the runtime: {message} at {location}")
         };
+        observe::panic(message);
         let backtrace = backtrace_of(&g);
         let follows_rust =
             g.unwinding.is_thread.get() && g.unwinding.catcher.get() != Catcher::Recover;

@@ -1,4 +1,4 @@
-//! What makes one `--seed` differ from another.
+//! What makes one plain `--seed` differ from another.
 //!
 //! On virtual time the cores take turns, and a turn ends only at a timer or a `pause`
 //! instruction. Every seed would thus interleave them in the same coarse way. So a busy core also takes
