@@ -25,6 +25,7 @@ packages_for() {
         apt-get:redis-benchmark) echo redis-tools ;;
         dnf:redis-benchmark) echo valkey-compat-redis ;;
         pacman:redis-benchmark) echo valkey ;;
+        apt-get:firefox) echo firefox-esr ;;
         apt-get:chromium) echo chromium fonts-dejavu-core ;;
         *) echo "$2" ;;
     esac
@@ -124,7 +125,7 @@ install_go() {
 }
 
 case ${1:-} in
-    test) install_system_tools chromium curl gdb redis-benchmark ;;
+    test) install_system_tools chromium firefox curl gdb redis-benchmark wrk ;;
     bench) install_system_tools wrk ;;
     *) install_system_tools ;;
 esac

@@ -4,9 +4,10 @@
 extern crate alloc;
 
 use alloc::vec::Vec;
-use core::hint::spin_loop;
+use core::hint::{black_box, spin_loop};
 
 use burrow::runtime::{current_cpu, gomaxprocs, gosched, syscall};
+use burrow::sync::Mutex;
 use burrow::time::{self, Duration, Instant};
 use burrow::{Builder, JoinHandle, chan, env, go, println};
 
@@ -17,6 +18,11 @@ fn main() {
         "everything" => everything(),
         "churn" => churn(),
         "names" => names(),
+        "crowd" => join_all((0..1200).map(|_| go(|| ()))),
+        "spread" => join_all((0..16).map(|_| go(|| spin(2_000)))),
+        "few" => (0..6).for_each(|_| join_all((0..6).map(|_| go(|| spin(300))))),
+        "stuck" => stuck(),
+        "uneven" => join_all([go(heavy), go(light)]),
         "crash" => crash(),
         "hang" => hang(),
         "flood" => flood(env::args().nth(2).unwrap().parse().unwrap()),
@@ -106,6 +112,26 @@ fn names() {
     join_all([named(markup, || ()), named(&"é".repeat(2_000), || ())]);
 }
 
+fn stuck() {
+    static LOCK: Mutex<()> = Mutex::new(());
+    let _held = LOCK.lock();
+    join_all((0..200).map(|_| go(|| *LOCK.lock() = ())));
+}
+
+#[inline(never)]
+fn heavy() {
+    (0..30_000_000).for_each(|step| _ = black_box(step));
+}
+
+/// It works in bursts that are shorter than the time between samples.
+#[inline(never)]
+fn light() {
+    for _ in 0..100 {
+        (0..100_000).for_each(|step| _ = black_box(step));
+        time::sleep(Duration::from_micros(700));
+    }
+}
+
 fn crash() {
     named("bystander", || spin(60_000_000));
     join_all([named("culprit", || panic!("planted"))]);
@@ -116,7 +142,7 @@ fn hang() {
     join_all([named("culprit", || spin(600_000_000))]);
 }
 
-/// Makes four events for each of `balls`, and then fills the buffer while that goes on. Long names
+/// Makes six events for each of `balls`, and then fills the buffer while that goes on. Long names
 /// fill it far sooner than events alone would.
 fn flood(balls: u64) {
     let (sender, receiver) = chan::bounded(0);

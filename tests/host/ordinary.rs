@@ -208,7 +208,7 @@ fn a_workspace_runs_and_is_tested_unchanged() {
 }
 
 #[test]
-#[ignore = "slow: it builds tokio and axum"]
+#[ignore = "slow: it builds tokio and axum. CI runs it"]
 fn an_axum_server_on_tokio_answers_wrk() {
     let port = free_port();
     let run = program("bench/axum")
@@ -225,7 +225,7 @@ fn an_axum_server_on_tokio_answers_wrk() {
 }
 
 #[test]
-#[ignore = "slow: it builds rustls and ring"]
+#[ignore = "slow: it builds rustls and ring. CI runs it"]
 fn rustls_with_ring_shakes_hands_over_loopback() {
     program("tests/guest/tls").timeout(600).run().succeeds().stdout_has("hello over TLSv1_3");
 }

@@ -40,10 +40,10 @@ fn stacks<'a>(recording: &'a Recording) -> impl Iterator<Item = (Vec<Call<'a>>, 
 
 /// Leaves out the interrupt that took the sample, and whatever has started the program's function.
 fn trim(frames: &[Frame]) -> &[Frame] {
-    let after = |name| frames.iter().position(|it| it.function.starts_with(name)).map(|at| at + 1);
-    // An interrupt that comes while preemption is off is served by a plain call.
-    let start = after("burrow_interrupt").or(after("burrow::sched::run::preempt::interrupted"));
-    let frames = &frames[start.unwrap_or(0)..];
+    let after = |name| frames.iter().position(|it| it.function.ends_with(name)).map(|at| at + 1);
+    // The first is called by the interrupt's stub. The second serves one that came with preemption off.
+    let start = after("trap::interrupted").map(|stub| stub + 1).or(after("cpu::serve_deferred"));
+    let frames = frames.get(start.unwrap_or(0)..).unwrap_or(frames);
     frames.iter().rposition(|it| it.owner == Owner::Program).map_or(frames, |last| &frames[..=last])
 }
 

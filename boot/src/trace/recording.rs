@@ -17,7 +17,7 @@ pub struct Recording<'a> {
     reader: Reader<'a>,
     /// The program, and its seed.
     pub title: &'a str,
-    /// The number of events, without the samples.
+    /// The number of [events](Self::events).
     pub length: usize,
     /// How many periods the cores were found in each stack.
     pub samples: BTreeMap<Stack<'a>, u64>,
@@ -66,7 +66,7 @@ impl<'a> Recording<'a> {
                 Event::Sample { periods, stack } => {
                     *this.samples.entry(stack).or_default() += u64::from(periods)
                 }
-                _ => this.length += 1,
+                _ => {}
             }
             match event {
                 Event::End { .. } => (has_ended, this.cut_short) = (true, None),
@@ -82,8 +82,18 @@ impl<'a> Recording<'a> {
                 }
                 _ => {}
             }
+            this.length += usize::from(!matches!(event, Event::Cause { .. }) && this.shows(event));
         }
         this
+    }
+
+    /// The runtime has locks of its own, which no line of the program's leads to.
+    fn shows(&self, event: Event<'a>) -> bool {
+        match event {
+            Event::Sample { .. } => false,
+            Event::Use { stack, .. } => self.line(stack).is_some(),
+            _ => true,
+        }
     }
 
     /// Every call in the stack of an event, innermost first.
@@ -106,8 +116,8 @@ impl<'a> Recording<'a> {
         let main = all.find(|(_, event)| matches!(event, Event::Create { .. }));
         let start = main.map_or(0, |(origin, _)| origin.time);
         let mut earliest = 0;
-        let is_event = |(_, event): &(_, Event)| !matches!(event, Event::Sample { .. });
-        let events = self.reader.clone().flatten().filter(is_event).take(self.length);
+        let events =
+            self.reader.clone().flatten().filter(|&(_, event)| self.shows(event)).take(self.length);
         events.map(move |(mut origin, mut event): (_, Event)| {
             origin.time = origin.time.saturating_sub(start).max(earliest);
             earliest = origin.time.saturating_add(1);

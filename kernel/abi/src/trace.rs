@@ -253,7 +253,7 @@ impl WaitReason {
             Self::WaitGroup => "sync.WaitGroup.Wait",
             Self::Once => "sync.Once.Do",
             Self::Join => "join",
-            Self::Chaos => "held back by --chaos",
+            Self::Chaos => "chaos delay",
         }
     }
 }

@@ -39,7 +39,9 @@ pub fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) -> Woken
         return Woken::Changed;
     }
     let wait = Wait::on(WaitReason::Futex).until(deadline.map(Instant::nanos));
-    if wait.park(queue, |queue| queue, &waiter) { Woken::ByWake } else { Woken::TimedOut }
+    let was_woken = wait.park(queue, |queue| queue, &waiter);
+    observe::point();
+    if was_woken { Woken::ByWake } else { Woken::TimedOut }
 }
 
 /// Wakes up to `limit` of those who wait at `address` now, and returns how many that was.

@@ -47,6 +47,7 @@ fn works_alone(folder: &Path) {
 
 /// They take turns in the build folder, so as separate tests they would only hold up others.
 #[test]
+#[ignore = "slow: it builds the command. CI runs it"]
 fn the_command_installs_from_every_source() {
     from_a_git_url();
     from_a_crate();

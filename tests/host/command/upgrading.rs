@@ -31,6 +31,7 @@ fn packages() -> TempDir {
 }
 
 #[test]
+#[ignore = "slow: it builds the released kernel. CI runs it"]
 fn a_package_of_format_1_gets_this_kernel_and_keeps_the_users_files() {
     let folder = packages();
     let old = folder.path().join("old");

@@ -64,7 +64,7 @@ fn a_frozen_stack_has_its_backtrace() {
     outcome
         .has_status(2)
         .stderr_has("[chan receive]:\nburrow::chan::receiver::Receiver::recv(...)\n")
-        .check(outcome.stderr.matches(&frame).count() == 201, "the frame in main and 200 others");
+        .check(crate::goroutines_in(&outcome, &frame) == 201, "the frame in main and 200 others");
 }
 
 #[test]

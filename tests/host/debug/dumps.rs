@@ -39,7 +39,7 @@ fn ctrl_backslash_shows_every_goroutine_with_interrupts_off() {
 #[test]
 fn a_function_that_is_stopped_as_it_begins_or_ends_has_its_caller() {
     let dump = quit(case("calls").cpus(1).seed(1).env("GODEBUG", "slice=50"));
-    let callers = dump.stderr_has("main::callee(...)").stderr.matches("main::caller(...)").count();
+    let callers = crate::goroutines_in(dump.stderr_has("main::callee(...)"), "main::caller(...)");
     // One of the 41 has the core, which may be in the middle of a switch.
     dump.check(callers >= 40, format_args!("40 goroutines in `caller`, not {callers}"));
 }

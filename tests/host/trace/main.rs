@@ -1,8 +1,12 @@
-//! `burrow run --trace`, from the guest's scheduler to Go's parser and to a real browser.
+//! `burrow run --trace`, from the guest's scheduler to Go's parser and to real browsers.
 
-mod browser;
+mod both_browsers;
+mod chromium;
+mod firefox;
 mod go;
 mod page;
+mod profile;
+mod tab;
 
 use std::path::PathBuf;
 use std::{fs, thread};

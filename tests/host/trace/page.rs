@@ -1,32 +1,25 @@
 //! The page, used as a person would use it: by keys and pointer, and judged by what it shows.
 
-use crate::browser::Browser;
+use burrow_tests::example;
+
 use crate::{FILLED, Traced, scenario};
+use crate::{chromium::Chromium, tab::Tab};
 
 /// Where things are drawn, in pixels from the canvas's top left corner.
 const FIRST_THREAD_WORK: f64 = 79.0;
 const FIRST_PROC_MARKS: f64 = 97.0;
 const FIRST_PROC_WORK: f64 = 115.0;
 
-fn open(run: burrow_tests::Run) -> Browser {
+fn open(run: burrow_tests::Run) -> Chromium {
     let traced = Traced::new(run, "out.html");
     traced.outcome.succeeds();
-    Browser::open(&traced.path)
+    Chromium::open(&traced.path)
 }
 
-impl Browser {
-    fn sentence(&mut self) -> String {
-        self.text("#sentence")
-    }
-
+impl Chromium {
     fn position(&mut self) -> u64 {
         let position = self.eval("document.getElementById('position').valueAsNumber");
         position.as_u64().unwrap()
-    }
-
-    /// The goroutines in one cell of the table, whose row 0 is the global queue and row 1 is P0.
-    fn cell(&mut self, row: usize, column: &str) -> Vec<String> {
-        self.texts(&format!("#rows tr:nth-child({}) .{column} .chip", row + 1))
     }
 
     fn lengths(&mut self) -> Vec<String> {
@@ -67,7 +60,7 @@ fn goroutines(ids: impl IntoIterator<Item = u32>) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_has(text: String, part: &str) {
+pub fn assert_has(text: String, part: &str) {
     assert!(text.contains(part), "{part:?} is not in {text:?}");
 }
 
@@ -84,6 +77,7 @@ fn stepping_shows_each_queue_and_says_what_happened() {
     assert_eq!(page.cell(1, "next"), ["G2"]);
     page.press("ArrowRight");
     assert_eq!(page.sentence(), "G3 item takes P0's runnext, which G2 item must leave.");
+    assert_eq!(page.cell(1, "next"), ["G3"]);
     page.click("[data-key=ArrowRight]");
     assert_eq!(page.sentence(), "G2 item moves from P0's runnext to the tail of P0's queue.");
     assert_eq!(page.cell(1, "next"), ["G3"]);
@@ -117,7 +111,7 @@ fn the_timeline_marks_zooms_pans_and_follows() {
     let mut page = open(scenario("everything").cpus(2).seed(1));
 
     for (mark, words) in [
-        ("steal", "P1 steals 1 goroutine from P0."),
+        ("steal", "P1 steals 1 goroutine from P0: G"),
         ("start", "wakes M"),
         ("wake", " wakes G"),
         ("overflow", "queue is full"),
@@ -149,7 +143,7 @@ fn the_timeline_marks_zooms_pans_and_follows() {
     page.press("1");
 
     // A click follows a goroutine, and the others fade.
-    let faded = |page: &mut Browser| {
+    let faded = |page: &mut Chromium| {
         let row = (150..=450).step_by(20).map(|x| page.pixel(x.into(), FIRST_PROC_WORK + 8.0));
         row.filter(|[.., opacity]| *opacity < 128).count()
     };
@@ -160,7 +154,7 @@ fn the_timeline_marks_zooms_pans_and_follows() {
     assert_eq!(page.pixel(150.0, FIRST_PROC_WORK + 8.0)[3], 255);
     assert_ne!(faded(&mut page), 0);
     page.press("Shift+ArrowRight");
-    assert_has(page.sentence(), "is preempted on P0.");
+    assert_has(page.sentence(), "is preempted on P0, after ");
     assert_has(page.text("#identity"), "now: runnable");
     page.press("Escape");
     assert_eq!(page.text("#identity"), "");
@@ -195,7 +189,7 @@ fn names_stay_text() {
     );
     assert_has(page.tooltip_at(600.0, 38.0), "</script><img");
     assert_eq!(page.eval("document.images.length"), 0);
-    assert_eq!(page.eval("document.title"), "Burrow trace");
+    assert_eq!(page.eval("document.title"), "Burrow trace: trace, seed 1");
 
     page.enter("#wanted", "éé");
     assert_has(page.text("#identity"), &"é".repeat(2_000));
@@ -219,4 +213,102 @@ fn a_million_events_can_be_searched_and_stepped() {
     assert_has(page.sentence(), "takes P0's runnext.");
     assert_eq!(page.cell(1, "next").len(), 1);
     assert_has(page.tooltip_at(100.0, FIRST_PROC_WORK), "running on P0");
+}
+
+#[test]
+fn a_race_shows_its_locks_and_printed_lines_and_can_be_searched() {
+    let traced = Traced::new(example("race").cpus(2).option("--explore", "20"), "out.html");
+    traced.outcome.has_status(101);
+    let mut page = Chromium::open(&traced.path);
+    let source = include_str!("../../../examples/race.rs");
+    let line =
+        |text| format!("race.rs:{}", source.lines().position(|it| it.contains(text)).unwrap() + 1);
+    let (check, sale) = (line("> 0"), line("-= 1"));
+
+    page.enter("#wanted", "Mutex");
+    let mut locks = Vec::new();
+    for _ in 0..20 {
+        locks.push(page.sentence());
+        page.press("Enter");
+    }
+    let all = locks.join("\n");
+    locks.retain(|sentence| sentence.contains(" locks Mutex "));
+    assert!(locks.len() >= 4, "{all}");
+    locks
+        .into_iter()
+        .zip([&check, &check, &sale, &sale])
+        .for_each(|(lock, line)| assert_has(lock, line));
+    assert_eq!(page.eval("document.activeElement.id"), "wanted");
+
+    page.enter("#wanted", &line("bought"));
+    assert_has(page.sentence(), " buyer bought a ticket\" at ");
+    page.enter("#wanted", "G1 main");
+    assert_eq!(page.sentence(), "The runtime creates G1 main.");
+    let first = page.position();
+    page.press("Enter");
+    assert!(page.position() > first);
+
+    page.press("End");
+    assert_has(page.sentence(), "status 101. G1 main panics at ");
+    assert_has(page.sentence(), "the last ticket was sold twice");
+    let hash = format!("#event={}", page.position());
+    while page.eval("location.hash") != *hash {}
+    let mut again = Chromium::open(&traced.path.with_file_name(format!("out.html{hash}")));
+    assert_eq!(again.sentence(), page.sentence());
+}
+
+#[test]
+fn a_hang_lists_who_waits_for_what_and_who_holds_it() {
+    let traced = Traced::new(scenario("stuck").cpus(2).seed(1), "out.html");
+    let mut page = Chromium::open(&traced.path);
+    page.press("End");
+    let held = page.texts("#waiters .held");
+    assert_eq!(held.iter().filter(|it| *it == "G1 main").count(), 200, "{held:?}");
+    assert_has(page.text("#waiters .what"), "sync.Mutex.Lock on Mutex 1");
+    assert_has(page.text("#waiters .what"), "the end of G");
+    assert!(page.texts("#waiters .where").iter().all(|it| it.starts_with("tests/guest/trace.rs:")));
+    assert!(page.texts("#waiters .since").iter().all(|it| it.ends_with(" ms")));
+}
+
+#[test]
+fn a_long_queue_unfolds_whole_and_fits_a_narrow_window() {
+    let mut page = open(scenario("crowd").cpus(1).seed(1));
+    page.enter("#wanted", "G1201");
+    let length: usize = page.lengths()[0].replace(',', "").parse().unwrap();
+    assert!(length > 900);
+    page.click("#rows tr:nth-child(1) .link");
+    assert_eq!(page.cell(0, "queue").len(), length);
+    for width in [1280, 940, 390] {
+        page.resize(width);
+        let chips =
+            "[...document.querySelectorAll('#rows .chip')].map((it) => it.getBoundingClientRect())";
+        assert_eq!(page.eval(&format!("{chips}.filter((it) => it.right > innerWidth).length")), 0);
+        let lines = page.eval(&format!("new Set({chips}.map((it) => it.top)).size"));
+        assert!(lines.as_u64().unwrap() < length as u64 / 2, "at {width} px the chips stack");
+        assert_eq!(page.eval("document.documentElement.scrollWidth <= innerWidth"), true);
+    }
+}
+
+#[test]
+fn each_step_is_true_and_in_view() {
+    let mut page = open(scenario("spread").cpus(16).seed(1));
+    // It steps through the whole trace inside the page, and returns the first fault.
+    let fault = page.eval(
+        r##"{ const all = (selector) => [...document.querySelectorAll(selector)];
+          const sentence = () => document.getElementById("sentence").textContent;
+          const scroller = document.getElementById("scroller");
+          let [given, hasScrolled] = [0, false];
+          while (sentence() !== "The program ends.") {
+            dispatchEvent(Object.defineProperty(new KeyboardEvent("keydown", { key: "ArrowRight" }), "target", { value: document.body }));
+            const [, p] = sentence().match(/gives it P(\d+)/) ?? [];
+            if (p && ++given && !all("#rows .holder")[Number(p) + 1].textContent.startsWith("given")) return sentence();
+            if (/^(M\d+) wakes \1 /.test(sentence())) return sentence();
+            if (all("#rows .next").some((cell) => cell.children.length > 1)) return sentence();
+            const colours = all("#rows .running .chip").map((chip) => chip.style.background);
+            if (colours.length === 2 && colours[0] === colours[1] && given < 8) return "one colour";
+            hasScrolled ||= sentence().startsWith("P15 ") && scroller.scrollTop > 0;
+          }
+          return given > 0 && hasScrolled ? "none" : "no lane has scrolled into view"; }"##,
+    );
+    assert_eq!(fault, "none");
 }

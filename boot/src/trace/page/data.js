@@ -6,9 +6,9 @@ const NONE = -1;
 /**
  * The events as columns, which stay small and quick at millions of rows.
  *
- * `m`, `p` and `core` say where an event happened, and `g` whom it is about. `a` is the P that it
- * names, the goroutine that caused it, or GOMAXPROCS. `b` is the M that it names, a count, or a
- * place in `sites`.
+ * `m`, `p` and `core` say where an event happened, and `g` whom it is about. `a` is the P, goroutine,
+ * lock or channel that it names, a number, or an index in `texts`. `b` is the M that it names, a count,
+ * or an index in `sites` or `places`.
  */
 async function unpack(base64) {
   const text = atob(base64);
@@ -34,6 +34,9 @@ async function unpack(base64) {
     cutShort: tables.cutShort,
     kinds: [null, ...tables.kinds.map(([name, variety]) => ({ name, variety }))],
     sites: [null, ...tables.sites.map(([name, file, line]) => ({ name, file, line }))],
+    places: [null, ...tables.places.map(([name, file, line]) => ({ name, file, line }))],
+    texts: [""].concat(tables.texts),
+    cause: tables.cause,
     ids: [0].concat(tables.ids),
     kind: new Uint8Array(length),
     time: new Float64Array(length),
@@ -45,6 +48,12 @@ async function unpack(base64) {
     b: new Int32Array(length),
     kindOf(event) {
       return this.kinds[this.kind[event]];
+    },
+    /** The line of the program at which an event happened, if it has one. */
+    placeOf(event) {
+      const { name } = this.kindOf(event);
+      if (name === "Create") return this.sites[this.b[event]];
+      return ["Park", "Use", "Print", "Panic"].includes(name) ? this.places[this.b[event]] : null;
     },
   };
   for (let event = 0, time = 0; event < length; event++) {

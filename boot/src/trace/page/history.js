@@ -23,10 +23,13 @@ class Track {
   }
 }
 
-/** A run queue, as the `Enqueue` events that put goroutines at its head and at its tail. */
+/**
+ * A run queue, as the stays that began at its head and at its tail. A stay goes by the event that tells
+ * of it. It begins there too, except that all the goroutines of a steal move at once.
+ */
 class RunQueue {
-  atHead = [];
-  atTail = [];
+  atHead = { stays: [], starts: [] };
+  atTail = { stays: [], starts: [] };
   length = new Track(0);
 }
 
@@ -64,6 +67,10 @@ class Lane {
 class ProcLane extends Lane {
   runnext = new RunQueue();
   queue = new RunQueue();
+  /** The goroutine that it has stolen to run, until it does. */
+  loot = new RunQueue();
+  /** The M that it has been given to, until that starts. */
+  heir = new Track(NONE);
 
   constructor(p) {
     super(`P${p}`, "M");
@@ -82,10 +89,13 @@ class ThreadLane extends Lane {
   }
 }
 
-/** A goroutine's state after one of its events. */
+/** What a running goroutine does, without a change in its state. */
+const DEEDS = ["Name", "Use", "Print", "Panic"];
+
+/** A goroutine's state after any other of its events. */
 function stateAfter({ name, variety }) {
   switch (name) {
-    case "Run": case "Name": return "running";
+    case "Run": return "running";
     case "SyscallEnter": return "in a call";
     case "SyscallExit": return variety === "Queued" ? "runnable" : "running";
     case "Park": return variety;
@@ -102,6 +112,14 @@ class History {
   /** The global queue. In the view of Ps, its lane also takes the marks of events with no P. */
   global = Object.assign(new Lane("Global"), { queue: new RunQueue() });
   marks = MARKS.map(() => []);
+  /** Each steal's goroutines. */
+  stolen = new Map();
+  /** The `Enqueue` events that a steal has brought forward. */
+  movedEarly = new Set();
+  /** Each `Enqueue` that has pushed a goroutine out of runnext, with that goroutine. */
+  pushedOut = new Map();
+  parks = [];
+  panics = [];
 
   constructor(trace) {
     this.trace = trace;
@@ -110,13 +128,20 @@ class History {
     this.last = new Int32Array(trace.ids.length).fill(NONE);
     /** For each event, the one before it of the same goroutine. */
     this.previous = new Int32Array(trace.length).fill(NONE);
-    /** For each `Enqueue`, the event at which the goroutine left that queue. */
-    this.dequeued = new Int32Array(trace.length).fill(trace.length);
+    /** For each goroutine, the latest event that changed its state, and the same before each event. */
+    this.changed = new Int32Array(trace.ids.length).fill(NONE);
+    this.since = new Int32Array(trace.length).fill(NONE);
+    /** For each stay in a queue, and each park, the event at which it ended. */
+    this.ended = new Int32Array(trace.length).fill(trace.length);
+    /** For each goroutine that is in a queue, which one, and its stay there. */
+    this.queued = new Map();
+    this.locks = new Locks(trace);
 
     const markOfKind = trace.kinds.map((kind) =>
       MARKS.findIndex((mark) => kind && mark.kinds.test(`${kind.name} ${kind.variety}`)));
     for (let event = 0; event < trace.length; event++) {
       if (trace.g[event]) this.playGoroutine(event);
+      if (trace.kindOf(event).name === "Steal") this.playSteal(event);
       this.playThread(event);
       const mark = markOfKind[trace.kind[event]];
       if (mark !== NONE) this.addMark(event, mark);
@@ -146,20 +171,60 @@ class History {
   playGoroutine(event) {
     const g = this.trace.g[event];
     const { name, variety } = this.trace.kindOf(event);
-    const previous = (this.previous[event] = this.last[g]);
+    this.previous[event] = this.last[g];
     this.last[g] = event;
+    const since = (this.since[event] = this.changed[g]);
+    if (name === "Use") this.locks.play(event);
+    if (name === "Panic") this.panics.push(event);
+    if (DEEDS.includes(name)) return;
+    this.changed[g] = event;
     if (name === "Create") this.created[g] = event;
+    if (name === "Park") this.parks.push(event);
+    if (name === "Ready" && since !== NONE) this.ended[since] = event;
+    if (this.movedEarly.has(event)) return;
 
-    const from = previous === NONE ? null : this.queueOf(previous);
-    if (from) {
-      this.dequeued[previous] = event;
-      from.length.set(event, from.length.latest - 1);
+    const queue = this.queueOf(event);
+    this.leaveQueue(g, event);
+    if (name === "Enqueue" && variety === "Next" && queue.length.latest > 0) {
+      const old = this.trace.g[queue.atTail.stays.at(-1)];
+      this.pushedOut.set(event, old);
+      this.leaveQueue(old, event);
     }
-    const to = this.queueOf(event);
-    if (to) {
-      (variety === "GlobalFront" ? to.atHead : to.atTail).push(event);
-      to.length.set(event, to.length.latest + 1);
+    if (queue) this.joinQueue(queue, event, event);
+  }
+
+  /** The events that name the stolen goroutines are the thief's next: an `Enqueue` each, or its `Run`. */
+  playSteal(steal) {
+    const { trace } = this;
+    const goroutines = [];
+    for (let event = steal + 1; event < trace.length && goroutines.length < trace.b[steal]; event++) {
+      const { name, variety } = trace.kindOf(event);
+      if (trace.m[event] !== trace.m[steal]) continue;
+      const isRun = name === "Run" && variety === "Stolen";
+      const isQueued = name === "Enqueue" && goroutines.length < trace.b[steal] - 1;
+      if (!isRun && !isQueued) continue;
+      goroutines.push(trace.g[event]);
+      this.leaveQueue(trace.g[event], steal);
+      this.joinQueue(isRun ? this.proc(trace.p[steal]).loot : this.queueOf(event), event, steal);
+      if (isQueued) this.movedEarly.add(event);
     }
+    this.stolen.set(steal, goroutines);
+  }
+
+  joinQueue(queue, stay, start) {
+    const end = this.trace.kindOf(stay).variety === "GlobalFront" ? queue.atHead : queue.atTail;
+    end.stays.push(stay);
+    end.starts.push(start);
+    queue.length.set(start, queue.length.latest + 1);
+    this.queued.set(this.trace.g[stay], { queue, stay });
+  }
+
+  leaveQueue(g, event) {
+    const { queue, stay } = this.queued.get(g) ?? {};
+    if (!queue) return;
+    this.queued.delete(g);
+    this.ended[stay] = event;
+    queue.length.set(event, queue.length.latest - 1);
   }
 
   playThread(event) {
@@ -169,6 +234,7 @@ class History {
       this.gomaxprocs.set(event, trace.a[event]);
       for (let p = 0; p < trace.a[event]; p++) this.proc(p);
     }
+    if (name === "Wake") this.proc(trace.a[event]).heir.set(event, trace.b[event]);
     const m = name === "ProcStop" ? trace.b[event] : trace.m[event];
     if (m === NONE) return;
     const thread = this.thread(m);
@@ -178,8 +244,10 @@ class History {
       case "CoreLeave":
         return this.detach(event, thread, thread.core, this.core(trace.core[event]));
       case "ProcStart":
+        this.proc(trace.a[event]).heir.set(event, NONE);
         return this.attach(event, thread, thread.partner, this.proc(trace.a[event]), trace.a[event]);
       case "ProcStop":
+        this.proc(trace.a[event]).heir.set(event, NONE);
         return this.detach(event, thread, thread.partner, this.proc(trace.a[event]));
       case "Run":
       case "SyscallEnter":
@@ -232,15 +300,20 @@ class History {
   contents(queue, event) {
     const length = queue.length.at(event);
     const found = [];
-    const collect = (entries) => {
-      for (let i = lastAtMost(entries, event); i >= 0 && found.length < length; i--) {
-        if (this.dequeued[entries[i]] > event) found.push(this.trace.g[entries[i]]);
+    const collect = ({ stays, starts }) => {
+      for (let i = lastAtMost(starts, event); i >= 0 && found.length < length; i--) {
+        if (this.ended[stays[i]] > event) found.push(this.trace.g[stays[i]]);
       }
     };
     collect(queue.atHead);
     const head = found.length;
     collect(queue.atTail);
     return found.slice(0, head).concat(found.slice(head).reverse());
+  }
+
+  /** The `Park` events of the goroutines that wait just after `event`, the longest first. */
+  waiting(event) {
+    return this.parks.filter((park) => park <= event && this.ended[park] > event);
   }
 
   /** The goroutine that an event is about, or else the one on its M. 0 if there is neither. */
@@ -262,24 +335,12 @@ class History {
     const states = new Track("not created yet");
     const totals = new Map();
     events.forEach((event, i) => {
-      const state = stateAfter(trace.kindOf(event));
+      const kind = trace.kindOf(event);
+      const state = DEEDS.includes(kind.name) ? states.latest : stateAfter(kind);
       states.set(event, state);
       const spent = trace.time[events[i + 1] ?? trace.length - 1] - trace.time[event];
       if (state !== "ended") totals.set(state, (totals.get(state) ?? 0) + spent);
     });
     return { g, events, states, totals };
-  }
-
-  /** The goroutine with this id, or else the next after `after` with this in its name. 0 if none. */
-  find(text, after) {
-    const { ids, sites, b } = this.trace;
-    const byId = /^g?\d+$/i.test(text) ? ids.indexOf(Number(text.replace(/^g/i, ""))) : 0;
-    if (byId > 0) return byId;
-    const matches = sites.map((site) => site?.name.toLowerCase().includes(text.toLowerCase()));
-    for (let step = 1; step <= ids.length; step++) {
-      const g = (after + step) % ids.length;
-      if (matches[b[this.created[g]]]) return g;
-    }
-    return 0;
   }
 }

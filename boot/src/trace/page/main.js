@@ -22,9 +22,26 @@ function goTo(event) {
   if (!Number.isFinite(event)) return;
   selection.event = clamp(Math.round(event), 0, trace.length - 1);
   viewport.reveal(trace.time[selection.event]);
+  timeline.reveal(selection.event);
   panels.draw();
   redraw();
+  writeAddress();
 }
+
+/** Keeps the current event in the URL. Browsers refuse many changes a second. */
+let addressTimer = null;
+function writeAddress() {
+  const hash = `#event=${selection.event + 1}`;
+  if (addressTimer || location.hash === hash) return;
+  window.history.replaceState(null, "", hash);
+  addressTimer = setTimeout(() => {
+    addressTimer = null;
+    writeAddress();
+  }, 100);
+}
+
+const eventInAddress = () => Number(location.hash.match(/^#event=(\d+)$/)?.[1]) - 1;
+addEventListener("hashchange", () => goTo(eventInAddress()));
 
 function follow(g) {
   selection.life = g ? history.life(g) : null;
@@ -80,11 +97,15 @@ function press(key) {
   redraw();
 }
 
+/** Whether the search field is as it was at the last Enter. */
+let hasSearched = false;
+
 addEventListener("keydown", (input) => {
   if (input.ctrlKey || input.metaKey || input.altKey) return;
   if (input.target.matches("#wanted, #position")) {
-    if (input.key === "Escape") input.target.blur();
-    return;
+    if (input.key === "Escape") return input.target.blur();
+    // After a search the field keeps the focus, for the next match, and passes on the keys that step.
+    if (input.target.id !== "wanted" || !hasSearched || input.key.length === 1) return;
   }
   const key = input.key.length === 1 ? input.key.toLowerCase() : (input.shiftKey ? "Shift+" : "") + input.key;
   if (!Object.hasOwn(KEYS, key)) return;
@@ -105,20 +126,24 @@ addEventListener("click", ({ target }) => {
 byId("slider").max = byId("position").max = trace.length;
 byId("slider").oninput = byId("position").onchange = ({ target }) => goTo(target.valueAsNumber - 1);
 
-byId("wanted").oninput = ({ target }) => target.setCustomValidity("");
+byId("wanted").oninput = byId("wanted").onpointerdown = ({ target }) => {
+  hasSearched = false;
+  target.setCustomValidity("");
+};
 byId("find").onsubmit = (submit) => {
   submit.preventDefault();
   const field = byId("wanted");
   const text = field.value.trim();
   if (!text) return follow(0);
-  const g = history.find(text, selection.life?.g ?? 0);
-  if (!g) {
-    field.setCustomValidity("No goroutine has this id or name.");
+  const event = search(history, text, hasSearched ? selection.event : NONE);
+  if (event === NONE) {
+    field.setCustomValidity("No goroutine, source line, lock or printed line fits this.");
     return field.reportValidity();
   }
-  follow(g);
-  goTo(selection.life.events[0]);
-  field.blur();
+  hasSearched = true;
+  follow(history.goroutineOf(event));
+  goTo(event);
+  field.select();
 };
 
 byId("marks").append(...MARKS.map((mark, index) => {
@@ -197,7 +222,7 @@ byId("notice").hidden = !trace.cutShort;
 byId("notice").textContent = trace.cutShort;
 showView("procs");
 // The story begins when main is created.
-goTo(history.created[1] ?? 0);
+goTo(Number.isFinite(eventInAddress()) ? eventInAddress() : (history.created[1] ?? 0));
 byId("summary").textContent = [
   duration(viewport.end),
   counted(trace.length, "event"),

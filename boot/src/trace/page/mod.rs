@@ -17,7 +17,9 @@ pub const KIND: Kind = Kind {
 /// The scripts share one scope, and each uses only those before it.
 const SCRIPT: &str = concat!(
     include_str!("data.js"),
+    include_str!("locks.js"),
     include_str!("history.js"),
+    include_str!("colours.js"),
     include_str!("words.js"),
     include_str!("search.js"),
     include_str!("viewport.js"),

@@ -1,9 +1,11 @@
 // The text around the timeline: the current event, its neighbours, and the queues just after it.
 
 const LOG_ROW_HEIGHT = 22;
-/** How much of a long queue shows at its head and its tail, folded and unfolded. */
+/** How much of a long list shows at its head and its tail while it is folded. */
 const FOLDED = { head: 4, tail: 2 };
-const UNFOLDED = { head: 256, tail: 256 };
+const FOLDED_WAITS = { head: 250, tail: 0 };
+/** Each click unfolds this many more. */
+const UNFOLDING = 2000;
 const MOST_CALLS = 20;
 
 const byId = (id) => document.getElementById(id);
@@ -15,8 +17,11 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const cell = (className, ...children) => element("td", { className }, ...children);
+
 class Panels {
-  unfolded = new Set();
+  /** How many more than its folded form each list shows. */
+  unfolded = new Map();
 
   constructor(history, selection) {
     Object.assign(this, { history, selection, trace: history.trace });
@@ -43,6 +48,7 @@ class Panels {
     this.drawLog();
     this.drawFollowed();
     this.drawQueues();
+    this.drawWaits();
   }
 
   drawLog() {
@@ -86,8 +92,9 @@ class Panels {
     if (alone.length > MOST_CALLS) calls.push(` and ${grouped(alone.length - MOST_CALLS)} more`);
     byId("calls").replaceChildren(...this.nodes(calls));
 
-    for (const chip of byId("queues").querySelectorAll(`[data-g="${this.trace.g[event]}"]`)) {
-      chip.classList.add("moved");
+    const moved = new Set(history.stolen.get(event) ?? [this.trace.g[event]]);
+    for (const chip of byId("rows").querySelectorAll(".chip")) {
+      chip.classList.toggle("moved", moved.has(Number(chip.dataset.g)));
     }
   }
 
@@ -95,9 +102,10 @@ class Panels {
     const { event } = this.selection;
     const [m, work] = [lane.partner.at(event), lane.work.at(event)];
     const core = this.history.threads[m]?.core.at(event);
-    const holder = m === NONE ? "idle" : `M${m}${core === NONE ? ", off the cores" : ` on core ${core}`}`;
+    const heir = lane.heir?.at(event);
+    const holder = m === NONE ? (heir === NONE ? "idle" : `given to M${heir}`) : `M${m}${core === NONE ? ", off the cores" : ` on core ${core}`}`;
     const running = work ? [this.chip(Work.g(work)), Work.inCall(work) ? " in a call" : ""] : [];
-    const cell = (className, ...children) => element("td", { className }, ...children);
+    for (const g of lane.loot ? this.history.contents(lane.loot, event) : []) running.push(this.chip(g), " stolen");
     return element("tr", {},
       element("th", { scope: "row" }, lane.label),
       cell("holder", lane.runnext ? holder : ""),
@@ -109,19 +117,46 @@ class Panels {
 
   queue(queue) {
     const goroutines = this.history.contents(queue, this.selection.event);
-    const chips = (some) => some.map((g) => this.chip(g, `G${this.trace.ids[g]}`));
-    const unfolded = this.unfolded.has(queue);
-    const { head, tail } = unfolded ? UNFOLDED : FOLDED;
-    const toggle = (text) => element("button", {
+    return this.folded(queue, goroutines, FOLDED, (g) => this.chip(g, `G${this.trace.ids[g]}`));
+  }
+
+  drawWaits() {
+    const { history, trace } = this;
+    const { event } = this.selection;
+    const holders = new Map();
+    const holdersOf = (lock) => holders.get(lock) ?? holders.set(lock, history.locks.holders(lock, event)).get(lock);
+    const row = (park) => {
+      const place = trace.placeOf(park);
+      const isLock = trace.a[park] && trace.kindOf(park).variety !== "join";
+      return element("tr", {},
+        cell("who", this.chip(trace.g[park])),
+        cell("what", ...this.nodes(awaited(history, park))),
+        cell("where", place ? lineOf(place) : ""),
+        cell("since", instant(trace.time[park], 1e6, 1e3)),
+        cell("held", ...this.nodes(isLock ? listed(holdersOf(trace.a[park]), 4) : [])));
+    };
+    const parks = history.waiting(event);
+    const parts = this.folded(history.parks, parks, FOLDED_WAITS, row);
+    byId("waits").hidden = parks.length === 0;
+    byId("waiters").replaceChildren(...parts.filter((part) => part.matches("tr")));
+    byId("more-waiters").replaceChildren(...parts.filter((part) => !part.matches("tr")));
+  }
+
+  /** The nodes for the `items` of a `list`, with links that unfold and fold it. */
+  folded(list, items, { head, tail }, node) {
+    const more = this.unfolded.get(list) ?? 0;
+    const link = (text, count) => element("button", {
       className: "link quiet",
       onclick: () => {
-        if (!this.unfolded.delete(queue)) this.unfolded.add(queue);
-        this.drawQueues();
+        this.unfolded.set(list, count);
+        this.draw();
       },
     }, text);
-    const hidden = goroutines.length - head - tail;
-    if (hidden <= 1) return [...chips(goroutines), ...(unfolded ? [toggle("fold")] : [])];
-    return [...chips(goroutines.slice(0, head)), toggle(`${grouped(hidden)} more`), ...chips(goroutines.slice(-tail))];
+    const hidden = items.length - head - more - tail;
+    const fold = more > 0 ? [link("fold", 0)] : [];
+    if (hidden <= 1) return [...items.map(node), ...fold];
+    const [first, last] = [items.slice(0, head + more), items.slice(items.length - tail)];
+    return [...first.map(node), link(`${grouped(hidden)} more`, more + UNFOLDING), ...last.map(node), ...fold];
   }
 
   /** Shows `lines` beside the pointer, or nothing if there are none. */

@@ -52,6 +52,15 @@ class Timeline {
     return this.history[view][this.trace[column][event]];
   }
 
+  /** Scrolls the lane of an event into view. */
+  reveal(event) {
+    const lane = this.laneOf(event);
+    if (!lane) return;
+    const { scroller } = this;
+    const top = this.tops.get(lane);
+    scroller.scrollTop = clamp(scroller.scrollTop, top + this.heightOf(lane) - scroller.clientHeight, top - PINNED_HEIGHT);
+  }
+
   draw() {
     const { canvas, context, viewport } = this;
     viewport.width = this.scroller.clientWidth;

@@ -27,11 +27,27 @@ function nameOf(history, g) {
   return `G${history.trace.ids[g]} ${history.site(g).name}`.trimEnd();
 }
 
-const COLOURS = [
-  "#f2a7a0", "#8fb8ee", "#9fd6a0", "#f5c382", "#c7aeee", "#86d3d6",
-  "#eea9d2", "#cfd67f", "#d3b59c", "#aab4f5", "#8fdcbf", "#b9c4d0",
-];
-const colourOf = (history, g) => COLOURS[history.trace.ids[g] % COLOURS.length];
+const lineOf = (place) => `${place.file}:${place.line}`;
+const at = (place) => (place ? ` at ${lineOf(place)}` : "");
+
+/** Some goroutines by name, and how many more there are. */
+function listed(goroutines, most = 6) {
+  const names = goroutines.slice(0, most).flatMap((g, i) => phrase`${i ? ", " : ""}${{ g }}`);
+  return goroutines.length > most ? phrase`${names} and ${grouped(goroutines.length - most)} more` : names;
+}
+
+const channelName = (channel) => (channel ? `channel ${channel}` : "a nil channel");
+
+/** What the goroutine of a `Park` event waits on, as far as the trace knows. */
+function awaited(history, park) {
+  const { trace } = history;
+  const { variety } = trace.kindOf(park);
+  if (variety === "join") return phrase`the end of ${{ g: trace.a[park] }}`;
+  if (trace.a[park]) return phrase`${variety} on ${history.locks.name(trace.a[park])}`;
+  const before = history.previous[park];
+  const isOnChannel = /^chan \w+$/.test(variety) && trace.kindOf(before)?.name === "Use";
+  return phrase`${variety}${isOnChannel ? ` on ${channelName(trace.a[before])}` : ""}`;
+}
 
 /** What an event did, and the rule behind it. */
 function describe(history, event) {
@@ -41,7 +57,9 @@ function describe(history, event) {
   const g = { g: history.goroutineOf(event) };
   const m = trace.m[event] === NONE ? `Core ${core}` : `M${trace.m[event]}`;
   const p = trace.p[event] === NONE ? m : `P${trace.p[event]}`;
-  const previous = history.previous[event];
+  const previous = history.since[event];
+  const here = at(trace.placeOf(event));
+  const lock = () => history.locks.name(a);
   const since = () => duration(trace.time[event] - trace.time[previous]);
   const says = (what, why = "") => ({ what, why });
 
@@ -54,6 +72,10 @@ function describe(history, event) {
     case "CoreLeave":
       return says(phrase`${m} leaves core ${core}.`, "It sleeps, or waits for its next turn on a core.");
     case "Wake":
+      if (b === trace.m[event]) {
+        return says(phrase`${m} was about to sleep, and takes P${a} after all.`,
+          "It looked in every queue one last time, and there may be work.");
+      }
       return says(phrase`${m} wakes M${b} and gives it P${a}.`,
         "There may be work, and that P had no M to look for it.");
     case "ProcStart":
@@ -71,15 +93,19 @@ function describe(history, event) {
       return says(phrase`M${b} loses P${a}, which is being removed.`, "GOMAXPROCS was lowered.");
     case "Create":
       return says(phrase`${a ? { g: a } : "The runtime"} creates ${g}.`,
-        `It is spawned at ${trace.sites[b].file}:${trace.sites[b].line}.`);
+        `It is spawned${here}.`);
     case "Name":
       return says(phrase`${g} takes its name.`, "A thread of std names itself as it starts.");
     case "Enqueue Next": {
-      const [pushedOut] = history.contents(history.queueOf(event), event - 1);
+      const pushedOut = history.pushedOut.get(event);
       return says(phrase`${g} takes P${a}'s runnext${pushedOut && phrase`, which ${{ g: pushedOut }} must leave`}.`,
         "A new or woken goroutine runs next on the P that readied it, while their data is in cache.");
     }
     case "Enqueue Local":
+      if (history.movedEarly.has(event)) {
+        return says(phrase`${g} waits in P${a}'s queue, where the steal has put it.`,
+          "A thief runs one of the goroutines that it took, and queues the others.");
+      }
       return says(phrase`${g} ${movesFrom(history, previous)} the tail of P${a}'s queue.`,
         "A P runs its queue in order, after runnext. Idle Ps can steal from it.");
     case "Enqueue Global":
@@ -92,7 +118,7 @@ function describe(history, event) {
       return says(phrase`${p}'s queue is full, so ${counted(b, "goroutine")} will move to the global queue.`,
         "The older half goes, with the one that did not fit.");
     case "Steal":
-      return says(phrase`${p} steals ${counted(b, "goroutine")} from P${a}.`,
+      return says(phrase`${p} steals ${counted(b, "goroutine")} from P${a}${history.stolen.get(event).length ? ": " : ""}${listed(history.stolen.get(event))}.`,
         "A P with no work takes the older half of another's queue, or at last its runnext.");
     case "Run Next":
       return says(phrase`${p} runs ${g} from runnext.`,
@@ -110,14 +136,36 @@ function describe(history, event) {
     case "Stop Yielded":
       return says(phrase`${g} yields ${p}.`, "It stays runnable, and lets others go first.");
     case "Stop Preempted":
-      return says(phrase`${g} is preempted on ${p}.`, "The P's time slice ran out.");
+      return says(phrase`${g} is preempted on ${p}, after ${since()}.`, "The P's time slice ran out.");
     case "Stop Displaced":
-      return says(phrase`${g} is preempted on ${p} for a goroutine that just woke.`,
+      return says(phrase`${g} is preempted on ${p} after ${since()}, for a goroutine that just woke.`,
         "A timer or a device woke the other, which need not wait for the slice to end.");
     case "Stop LostProc":
       return says(phrase`${g} stops, because its P was removed.`, "It stays runnable for the Ps that are left.");
     case "Park":
-      return says(phrase`${g} parks: ${variety}.`, "It is in no run queue until something wakes it.");
+      return says(phrase`${g} parks${here}: ${awaited(history, event)}.`, "It is in no run queue until something wakes it.");
+    case "Use Lock":
+      return says(phrase`${g} locks ${lock()}${here}.`);
+    case "Use ReadLock":
+      return says(phrase`${g} locks ${lock()} to read${here}.`);
+    case "Use WriteLock":
+      return says(phrase`${g} locks ${lock()} to write${here}.`);
+    case "Use Unlock":
+      return says(phrase`${g} unlocks ${lock()}${here}.`);
+    case "Use Send":
+      return says(phrase`${g} offers a value on ${channelName(a)}${here}.`);
+    case "Use Receive":
+      return says(phrase`${g} asks for a value from ${channelName(a)}${here}.`);
+    case "Use Close":
+      return says(phrase`${g} closes ${channelName(a)}${here}.`);
+    case "Use SelectSend":
+      return says(phrase`${g} selects a send on ${channelName(a)}${here}.`);
+    case "Use SelectReceive":
+      return says(phrase`${g} selects a receive from ${channelName(a)}${here}.`);
+    case "Print":
+      return says(phrase`${g} prints ${JSON.stringify(trace.texts[a].replace(/\n$/, ""))}${here}.`);
+    case "Panic":
+      return says(phrase`${g} panics${here}: ${trace.texts[a]}`);
     case "Ready": {
       const wait = trace.kindOf(previous)?.variety;
       const waker = a ? { g: a } : wait === "IO wait" ? "The poller" : "A timer";
@@ -137,10 +185,25 @@ function describe(history, event) {
     case "SyscallExit Queued":
       return says(phrase`${g} returns after ${since()}, and finds no free P.`, "It goes to the global queue, and its M to sleep.");
     case "End":
-      return says(phrase`The program ends.`);
+      return says(ending(history, a));
     default:
       return says(phrase`${name} ${variety} on ${p}.`);
   }
+}
+
+/** The last event's sentence. */
+function ending(history, status) {
+  const { trace } = history;
+  const { cause } = trace;
+  if (cause) {
+    const culprit = cause.g ? phrase` See ${{ g: cause.g }}${at(trace.places[cause.place])}.` : [];
+    return phrase`The program ends: ${cause.headline}${/[.!?]$/.test(cause.headline) ? "" : "."}${culprit}`;
+  }
+  if (status === 0) return phrase`The program ends.`;
+  // With std, a panic in main is no crash. It only gives this status.
+  const panic = history.panics.findLast((event) => trace.ids[trace.g[event]] === 1) ?? history.panics.at(-1);
+  const why = status === 101 && panic !== undefined ? phrase` ${describe(history, panic).what}` : [];
+  return phrase`The program ends with status ${status}.${why}`;
 }
 
 /** The verb for a goroutine that enters a queue, given its event before. */

@@ -128,17 +128,15 @@ fn by_groups<'a>(
     }
     for &Group { count, lowest, has_one_obstacle, .. } in groups.by_id() {
         let [Some(g), others @ ..] = lowest else { continue };
-        with_panics(report, g);
-        if let Some(obstacle) = Obstacle::of(g, peeker).filter(|_| has_one_obstacle) {
-            for id in obstacle.holders().take(MOST_HOLDERS) {
-                let itself = if id == g.id() { ", which is itself" } else { "" };
-                report.line(format_args!("{} goroutine {id}{itself}", obstacle.verb()));
+        // Two are often the two sides of a story, and are worth telling apart.
+        if count <= 2 {
+            lowest.iter().flatten().for_each(|g| with_holders(report, g, peeker));
+        } else {
+            if has_one_obstacle {
+                with_holders(report, g, peeker)
+            } else {
+                with_panics(report, g)
             }
-            if let rest @ 1.. = obstacle.holders().skip(MOST_HOLDERS).count() {
-                report.line(format_args!("and by {rest} more"));
-            }
-        }
-        if count > 1 {
             let names = core::fmt::from_fn(|f| {
                 let mut named = others.iter().flatten().enumerate();
                 named.try_for_each(|(at, g)| {
@@ -151,6 +149,19 @@ fn by_groups<'a>(
     }
     if groups.elided > 0 {
         report.line(format_args!("\n...{} more goroutines elided...", groups.elided));
+    }
+}
+
+/// Like [`with_panics`], with whom it waits for.
+fn with_holders(report: &mut Report, g: &Goroutine, peeker: &Peeker) {
+    with_panics(report, g);
+    let Some(obstacle) = Obstacle::of(g, peeker) else { return };
+    for id in obstacle.holders().take(MOST_HOLDERS) {
+        let itself = if id == g.id() { ", which is itself" } else { "" };
+        report.line(format_args!("{} goroutine {id}{itself}", obstacle.verb()));
+    }
+    if let rest @ 1.. = obstacle.holders().skip(MOST_HOLDERS).count() {
+        report.line(format_args!("and by {rest} more"));
     }
 }
 

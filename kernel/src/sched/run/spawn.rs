@@ -128,6 +128,7 @@ fn next_id(guard: &PreemptGuard) -> u64 {
 extern "C" fn main<T, Body: FnOnce() -> T, Finish: FnOnce(Option<T>, Counted)>() -> ! {
     // SAFETY: this is the entry of a new context.
     drop(unsafe { Context::first_guard() });
+    explore::point();
     let spawned = cpu::goroutine().cast::<Spawned<Body, Finish>>();
     // SAFETY: `spawn_borrowing` made the goroutine with these types. Each closure is read once.
     let result = panic::catch_unwind(|| unsafe { (&raw const (*spawned).body).read() }());

@@ -57,6 +57,7 @@ core::arch::global_asm!(
 .section .text.burrow_traps, "ax"
 
 .global burrow_interrupt_stubs
+.type burrow_interrupt_stubs, @function // Backtraces know only symbols with a type.
 .balign {STUB_SIZE}
 burrow_interrupt_stubs:
 .set number, 0
@@ -100,6 +101,7 @@ burrow_interrupt_leaving:
     iretq
 
 .global burrow_exception_stubs
+.type burrow_exception_stubs, @function
 .balign {STUB_SIZE}
 burrow_exception_stubs:
 .set vector, 0

@@ -17,11 +17,11 @@ use fastrand::Rng;
 
 /// Longer than it takes to wake a goroutine and let it reach its next point.
 const STEP: Nanos = 16 * MICROSECOND;
-const LONGEST: Nanos = 32 * STEP;
+const LONGEST: Nanos = 128 * STEP;
 /// A place is a candidate this many times, and then ever more rarely.
 const FRESH_VISITS: u32 = 16;
 /// Delays may fill this much time, and after that one part in [`SHARE`].
-const ALLOWANCE: Nanos = 10 * MILLISECOND;
+const ALLOWANCE: Nanos = 20 * MILLISECOND;
 const SHARE: u64 = 8;
 
 #[derive(Clone, Copy)]
@@ -44,7 +44,10 @@ enum Choice {
     Wait(Nanos),
 }
 
+/// How often each place has been passed, by its hash.
 static VISITS: [AtomicU32; 4096] = [const { AtomicU32::new(0) }; _];
+/// How many points each goroutine has passed, by its id.
+static PASSED: [AtomicU32; 256] = [const { AtomicU32::new(0) }; _];
 /// The latest goroutine to have started another.
 static PARENT: AtomicU64 = AtomicU64::new(0);
 /// Until when some goroutine is held back, and for how long in all that has been so.
@@ -64,8 +67,9 @@ pub extern "rust-cold" fn consider() {
     // Unoptimised, the innermost frames are the same for every atomic of a type.
     let place = site::own_frames(&g).take(6).fold(0, |hash, pc| mix(hash, pc as u64));
     let visits = VISITS[place as usize % VISITS.len()].fetch_add(1, Relaxed);
-    // The dice depend on no clock, so a seed tends to do the same with `--trace` as without.
-    let mut dice = Rng::with_seed(mix(mix(seed, place), visits.into()));
+    // The dice depend on no clock and no address, so a seed tends to do the same with `--trace` as without.
+    let passed = PASSED[g.id() as usize % PASSED.len()].fetch_add(1, Relaxed);
+    let mut dice = Rng::with_seed(mix(mix(seed, g.id()), passed.into()));
     if dice.u32(0..=visits) >= FRESH_VISITS || !has_company() {
         return;
     }
@@ -82,7 +86,9 @@ pub extern "rust-cold" fn consider() {
 
 fn choose(seed: u64, id: u64, dice: &mut Rng) -> Choice {
     use Style::*;
-    const STYLES: [Style; 4] = [Lockstep, Jitter, Stalls, Speeds];
+    // One run in lockstep is much like another.
+    const STYLES: [Style; 10] =
+        [Lockstep, Jitter, Stalls, Speeds, Jitter, Stalls, Speeds, Jitter, Stalls, Speeds];
     match STYLES[seed.wrapping_sub(1) as usize % STYLES.len()] {
         Lockstep if id == PARENT.load(Relaxed) => Choice::GoOn,
         Lockstep => Choice::Wait(STEP + dice.u64(..STEP)),
@@ -91,8 +97,10 @@ fn choose(seed: u64, id: u64, dice: &mut Rng) -> Choice {
             1 => Choice::Yield,
             _ => Choice::Wait(dice.u64(..4 * STEP)),
         },
-        Stalls if dice.u8(..3) == 0 => Choice::Wait(LONGEST >> dice.u8(..6)),
-        Stalls => Choice::GoOn,
+        Stalls => match dice.u8(..4) {
+            0 => Choice::Wait(LONGEST >> dice.u8(..6)),
+            _ => Choice::Wait(dice.u64(..STEP / 2)),
+        },
         Speeds => match mix(seed, id) % 4 {
             0 => Choice::GoOn,
             slowness => Choice::Wait(dice.u64(..STEP << (2 * slowness - 2))),

@@ -7,11 +7,13 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::tab::Tab;
+
 /// Chromium wants its pipes as descriptors 3 and 4. `timeout` ends a test that would hang.
 const LAUNCH: &str = r#"exec timeout 300 chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#;
 
 /// One tab. Any exception in its page, and any request beyond the page itself, fails the test.
-pub struct Browser {
+pub struct Chromium {
     child: Child,
     commands: Option<ChildStdin>,
     replies: BufReader<ChildStdout>,
@@ -19,7 +21,7 @@ pub struct Browser {
     _profile: TempDir,
 }
 
-impl Browser {
+impl Chromium {
     /// Opens a trace and waits until it is drawn.
     pub fn open(page: &Path) -> Self {
         let profile = TempDir::new().unwrap();
@@ -47,16 +49,16 @@ impl Browser {
         for domain in ["Runtime", "Network", "Page"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        browser.call(
-            "Emulation.setDeviceMetricsOverride",
-            json!({"width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": false}),
-        );
-        let url = format!("file://{}", page.display());
-        browser.call("Page.navigate", json!({"url": url}));
-        while browser.eval("document.getElementById('summary')?.textContent.includes('event')")
-            != true
-        {}
+        browser.resize(1280);
+        browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
+        browser.wait_until_drawn();
         browser
+    }
+
+    pub fn resize(&mut self, width: u32) {
+        let screen =
+            json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", screen);
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
@@ -82,41 +84,6 @@ impl Browser {
                 assert!(reply["error"].is_null(), "{method}: {reply}");
                 return reply["result"].take();
             }
-        }
-    }
-
-    /// The value of a JavaScript expression, once the page has drawn what is pending.
-    pub fn eval(&mut self, expression: &str) -> Value {
-        let expression = format!("new Promise(requestAnimationFrame).then(() => {expression})");
-        let mut reply = self.call(
-            "Runtime.evaluate",
-            json!({"expression": expression, "awaitPromise": true, "returnByValue": true}),
-        );
-        assert!(reply["exceptionDetails"].is_null(), "{reply}");
-        reply["result"]["value"].take()
-    }
-
-    /// The text of each visible element that `selector` matches.
-    pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        let texts = self.eval(&format!(
-            "[...document.querySelectorAll({})].filter(e => e.checkVisibility()).map(e => e.textContent)",
-            json!(selector)
-        ));
-        serde_json::from_value(texts).unwrap()
-    }
-
-    /// Those texts, with spaces between them.
-    pub fn text(&mut self, selector: &str) -> String {
-        self.texts(selector).join(" ")
-    }
-
-    /// Presses a key, named as in the DOM. `Shift+` may come first.
-    pub fn press(&mut self, key: &str) {
-        let (key, modifiers) = key.strip_prefix("Shift+").map_or((key, 0), |key| (key, 8));
-        let text = if key == "Enter" { "\r" } else { "" };
-        for kind in ["keyDown", "keyUp"] {
-            let input = json!({"type": kind, "key": key, "text": text, "modifiers": modifiers});
-            self.call("Input.dispatchKeyEvent", input);
         }
     }
 
@@ -168,7 +135,29 @@ impl Browser {
     }
 }
 
-impl Drop for Browser {
+impl Tab for Chromium {
+    fn eval(&mut self, expression: &str) -> Value {
+        let expression = format!("new Promise(requestAnimationFrame).then(() => {expression})");
+        let mut reply = self.call(
+            "Runtime.evaluate",
+            json!({"expression": expression, "awaitPromise": true, "returnByValue": true}),
+        );
+        assert!(reply["exceptionDetails"].is_null(), "{reply}");
+        reply["result"]["value"].take()
+    }
+
+    /// `Shift+` may come first.
+    fn press(&mut self, key: &str) {
+        let (key, modifiers) = key.strip_prefix("Shift+").map_or((key, 0), |key| (key, 8));
+        let text = if key == "Enter" { "\r" } else { "" };
+        for kind in ["keyDown", "keyUp"] {
+            let input = json!({"type": kind, "key": key, "text": text, "modifiers": modifiers});
+            self.call("Input.dispatchKeyEvent", input);
+        }
+    }
+}
+
+impl Drop for Chromium {
     fn drop(&mut self) {
         // Chromium exits when its pipe closes.
         self.commands = None;
