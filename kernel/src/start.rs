@@ -62,8 +62,7 @@ fn start_burrow(guard: PreemptGuard, handover: &Handover) -> ! {
 
     // The environment, and the Ps.
     settings::init(env::find("GODEBUG").unwrap_or(""), env::entries());
-    // SAFETY: the other cores start below.
-    unsafe { trace::init(env::has(Entry::Trace)) };
+    trace::init(env::has(Entry::Trace));
     resize::init(&guard, m0, initial_procs(machine.cores.len()));
     log!("GOMAXPROCS is {}", runtime::gomaxprocs(0));
 

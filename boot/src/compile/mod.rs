@@ -19,7 +19,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use burrow_abi::{
     harness,
-    image::{VERSION, VERSION_SECTION},
+    image::{TRACEPOINTS_SECTION, VERSION, VERSION_SECTION},
 };
 use clap::Args;
 use object::{Object, ObjectSection};
@@ -288,6 +288,8 @@ pub fn lint(options: &ClippyOptions) -> Result<()> {
 fn strip(toolchain: &Toolchain, entry: &Path) -> Result<()> {
     toolchain::run(toolchain.objcopy().current_dir(entry).args([
         "--strip-all",
+        "--keep-section",
+        TRACEPOINTS_SECTION,
         WITH_SYMBOLS,
         STRIPPED,
     ]))?;

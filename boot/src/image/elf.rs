@@ -3,9 +3,9 @@
 use std::mem;
 
 use anyhow::{Context, Result};
-use burrow_abi::image::OFFSET;
+use burrow_abi::image::{OFFSET, TRACEPOINTS_SECTION};
 use object::{
-    LittleEndian as LE,
+    LittleEndian as LE, Object, ObjectSection,
     elf::{FileHeader64, PF_R, PT_GNU_STACK, PT_LOAD, ProgramHeader64},
     pod,
     read::elf::{FileHeader, ProgramHeader},
@@ -39,6 +39,26 @@ pub fn is_one(start: &[u8]) -> bool {
 /// The boot record of a file that [`finish`] has made.
 pub fn record(file: &[u8]) -> Result<&str> {
     Ok(str::from_utf8(last_loaded(file)?.data(LE, file).ok().context("it is cut short")?)?)
+}
+
+/// Turns the `nop` of each tracepoint into a jump.
+pub fn enable_tracepoints(file: &mut [u8]) -> Result<()> {
+    const JUMP: u8 = 0xe9;
+    let elf = object::File::parse(&*file)?;
+    let table =
+        elf.section_by_name(TRACEPOINTS_SECTION).context("it has no tracepoints")?.data()?;
+    let words: Vec<_> = table.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+    let segments = segments(file)?.to_vec();
+    for &[nop, target] in words.as_chunks().0 {
+        let holds_it = |it: &&Segment| nop.wrapping_sub(it.p_vaddr(LE)) < it.p_filesz(LE);
+        if let Some(segment) = segments.iter().find(holds_it) {
+            let at = (segment.p_offset(LE) + (nop - segment.p_vaddr(LE))) as usize;
+            file[at] = JUMP;
+            file[at + 1..at + 5]
+                .copy_from_slice(&(target.wrapping_sub(nop + 5) as u32).to_le_bytes());
+        }
+    }
+    Ok(())
 }
 
 /// Gives each segment its physical address, and adds one that holds `record`.

@@ -6,7 +6,7 @@ pub mod elf;
 use std::{fs, io::Write};
 
 use anyhow::{Context, Result};
-use burrow_abi::boot::Entry;
+use burrow_abi::boot::{self, Entry};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::{compile::Executable, output::Kind, qemu::Boot};
@@ -32,7 +32,11 @@ pub fn prepare(boot: Boot) -> Result<()> {
 /// A file that boots `executable` and hands it the boot record.
 pub fn temporary(boot: Boot, executable: &Executable, record: &str) -> Result<TempPath> {
     let mut kernel = NamedTempFile::with_prefix("burrow-")?;
-    kernel.write_all(&elf::finish(executable.stripped()?, record)?)?;
+    let mut file = executable.stripped()?;
+    if boot::entries(record).any(|entry| matches!(entry, Entry::Trace | Entry::Chaos)) {
+        elf::enable_tracepoints(&mut file)?;
+    }
+    kernel.write_all(&elf::finish(file, record)?)?;
     match boot {
         Boot::Direct => Ok(kernel.into_temp_path()),
         Boot::Disk(firmware) => disk::make(firmware, kernel.path()),

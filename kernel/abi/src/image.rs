@@ -10,3 +10,6 @@ pub const OFFSET: u64 = 0xffff_ffff_8000_0000;
 pub const VERSION: u32 = 3;
 /// Holds the kernel's [`VERSION`].
 pub const VERSION_SECTION: &str = ".burrow.version";
+/// Pairs of addresses: a five-byte `nop`, and where it jumps to when the run is traced or has chaos. The
+/// section is not loaded, so it keeps no unused function in the program. The pairs of those are small numbers.
+pub const TRACEPOINTS_SECTION: &str = ".burrow.tracepoints";

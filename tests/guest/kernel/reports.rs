@@ -68,8 +68,8 @@ pub fn crowds_leave() {
     Crowd::park(COUNT as u64).wake();
     gc();
     let after = mem_stats();
-    // All that may stay is each stack's entry in a table, of 56 bytes.
-    assert!(after.in_use < before.in_use + 60 * COUNT, "{before:?}\n{after:?}");
+    // All that may stay is each stack's entry in a table, of 64 bytes.
+    assert!(after.in_use < before.in_use + 68 * COUNT, "{before:?}\n{after:?}");
     assert!(after.heap < before.heap + COUNT, "{before:?}\n{after:?}");
 }
 

@@ -26,7 +26,9 @@ fn finds_each_and_accuses_no_fix(file: &str) {
     let bugs = bugs(file);
     assert!(bugs.len() > 5);
     for (name, guilty) in bugs {
-        let found = search(&name).run();
+        // It needs one long delay at one of about twenty places, and no other.
+        let seeds = if name == "serving_2137" { "100" } else { "20" };
+        let found = search(&name).option("--explore", seeds).run();
         found.stderr_has("To replay it").check(!guilty.is_empty(), "a guilty line to be marked");
         for line in guilty {
             let is_shown =
@@ -58,14 +60,20 @@ fn narrow_races() {
 }
 
 #[test]
-#[ignore = "it prints the table in docs/debugging.md"]
+#[ignore = "it prints the table in docs/finding-bugs.md"]
 fn detection_rates() {
     for (name, _) in ["locks", "channels", "mixed", "races"].into_iter().flat_map(bugs) {
-        let run = guest("bugs").arg(&name).cpus(2).flag("--leaks");
-        let failing = |run: Run| {
-            Vec::from_iter((1..=100).filter(|&seed| run.clone().seed(seed).run().status != 0))
+        let fails = |seed, options: &str| {
+            let words = format!(
+                "run tests/guest/bugs.rs --cpus=2 --leaks --seed={seed}{options} -- {name}"
+            );
+            Outcome::of(burrow().args(words.split(' '))).status != 0
         };
-        let (plain, chaos) = (failing(run.clone()), failing(run.flag("--chaos")));
+        let failing = |options| Vec::from_iter((1..=50).filter(|&seed| fails(seed, options)));
+        let (plain, chaos) = std::thread::scope(|scope| {
+            let (plain, chaos) = (scope.spawn(|| failing("")), failing(" --chaos"));
+            (plain.join().unwrap(), chaos)
+        });
         println!("| `{name}` | {} | {} | {} |", chaos[0], chaos.len(), plain.len());
     }
 }

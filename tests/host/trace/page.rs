@@ -240,8 +240,10 @@ fn a_race_shows_its_locks_and_printed_lines_and_can_be_searched() {
         .for_each(|(lock, line)| assert_has(lock, line));
     assert_eq!(page.eval("document.activeElement.id"), "wanted");
 
-    page.enter("#wanted", &line("bought"));
-    assert_has(page.sentence(), " buyer bought a ticket\" at ");
+    page.enter("#wanted", &sale);
+    assert_has(page.sentence(), &sale);
+    page.enter("#wanted", "bought a");
+    assert_has(page.sentence(), &format!("a ticket\" at examples/{}.", line("bought")));
     page.enter("#wanted", "G1 main");
     assert_eq!(page.sentence(), "The runtime creates G1 main.");
     let first = page.position();

@@ -1,5 +1,6 @@
 //! Panics and `goexit`. Both unwind the goroutine's stack and run its destructors. A panic stops
 //! at the nearest `recover`, or else ends the program.
+#![deny(unsafe_code)]
 
 use super::dump;
 use crate::machine::clock::{self, Nanos, SECOND};

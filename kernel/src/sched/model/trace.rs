@@ -2,29 +2,25 @@
 //! shares, so they survive however the run ends.
 
 use super::goroutine::{self, Goroutine};
-use super::{settings, site, thread};
+use super::{site, thread};
 use crate::machine::backtrace::Callers;
 use crate::machine::paging::Access;
 use crate::machine::{PreemptGuard, clock, cpu, pci, tracepoint};
-use crate::memory::{self, frames};
+use crate::memory;
 use burrow_abi::trace::{BUFFER_BYTES, Event, Origin, Recorder, Stack, WaitReason};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 static RECORDER: spin::Once<Recorder<'static>> = spin::Once::new();
 
-/// With only `--profile`, the buffer is for samples alone.
+/// The tracepoints are also on for `--chaos`, and the buffer is also there for `--profile`.
 static WANTS_EVENTS: AtomicBool = AtomicBool::new(false);
 
 /// How many frames of a stack an event keeps.
 const DEPTH: usize = 32;
 
-/// Starts recording if the host has attached a buffer. The same tracepoints also serve `--chaos`.
-///
-/// # Safety
-/// The other cores must not have started.
-pub unsafe fn init(wants_events: bool) {
-    let buffer = pci::shared_memory(BUFFER_BYTES);
-    if let Some(physical) = buffer {
+/// Starts recording if the host has attached a buffer.
+pub fn init(wants_events: bool) {
+    if let Some(physical) = pci::shared_memory(BUFFER_BYTES) {
         // SAFETY: the device is plain memory, which only the recorder uses.
         let words = unsafe {
             let start =
@@ -33,10 +29,6 @@ pub unsafe fn init(wants_events: bool) {
         };
         RECORDER.call_once(|| Recorder::new(words));
         WANTS_EVENTS.store(wants_events, Relaxed);
-    }
-    if WANTS_EVENTS.load(Relaxed) || settings::get().chaos.is_some() {
-        // SAFETY: the caller's promise.
-        frames::with(|memory| unsafe { tracepoint::enable(&mut memory.tables) });
     }
 }
 

@@ -1,5 +1,4 @@
 //! How a panic begins in a `no_std` program.
-#![deny(unsafe_code)]
 
 use super::{
     Panic, backtrace_of, has_fatal_panic, note_fatal_panic, report_first_cause, report_messages,

@@ -1,6 +1,5 @@
 //! How a panic begins in a program with `std`, which has the panic handler. We have only its hook, and
 //! cannot see a `catch_unwind`. So a panic is known to be fatal only once it has unwound the whole stack.
-#![deny(unsafe_code)]
 
 use super::{Panic, backtrace_of, note_fatal_panic};
 use crate::machine::{backtrace::Backtrace, console::CONSOLE, cpu, crash};

@@ -95,7 +95,7 @@ fn choose(seed: u64, id: u64, dice: &mut Rng) -> Choice {
         Jitter => match dice.u8(..4) {
             0 => Choice::GoOn,
             1 => Choice::Yield,
-            _ => Choice::Wait(dice.u64(..4 * STEP)),
+            _ => Choice::Wait(dice.u64(..8 * STEP)),
         },
         Stalls => match dice.u8(..4) {
             0 => Choice::Wait(LONGEST >> dice.u8(..6)),
@@ -103,7 +103,7 @@ fn choose(seed: u64, id: u64, dice: &mut Rng) -> Choice {
         },
         Speeds => match mix(seed, id) % 4 {
             0 => Choice::GoOn,
-            slowness => Choice::Wait(dice.u64(..STEP << (2 * slowness - 2))),
+            slowness => Choice::Wait(dice.u64(..STEP << (3 * slowness - 3))),
         },
     }
 }
