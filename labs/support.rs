@@ -4,9 +4,15 @@
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use burrow::time::{Duration, Instant, sleep};
-use burrow::{JoinHandle, env, eprintln, go, println, process, scope};
+use burrow::{Builder, JoinHandle, env, eprintln, go, println, process, scope};
 use core::hint::{black_box, spin_loop};
+use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+
+#[allow(unused_imports, reason = "each lab uses a part")]
+pub use burrow::__private::trace::{
+    Event, Queue, Release, Return, Source, Stack, Stop, WaitReason,
+};
 
 pub const SLICE: Duration = ms(10);
 
@@ -71,6 +77,66 @@ pub fn timed(f: impl FnOnce()) -> Duration {
     let start = Instant::now();
     f();
     start.elapsed()
+}
+
+/// Starts a goroutine with a priority.
+#[track_caller]
+pub fn at<T: Send + 'static>(
+    priority: i8,
+    f: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    Builder::new().priority(priority).go(f).unwrap()
+}
+
+/// Runs `f`, and returns the events that a trace would show meanwhile, without their stacks. The kernel
+/// must be a checked build.
+pub fn events_of(f: impl FnOnce()) -> Vec<Event<'static>> {
+    const ROOM: usize = 8192;
+    static mut EVENTS: [MaybeUninit<Event>; ROOM] = [MaybeUninit::uninit(); _];
+    static BEGUN: AtomicUsize = AtomicUsize::new(ROOM);
+    static WRITTEN: AtomicUsize = AtomicUsize::new(0);
+    fn keep(event: &Event) {
+        let event = match *event {
+            Event::Park { g, reason, on, .. } => Event::Park { g, reason, on, stack: Stack(&[]) },
+            Event::Wake { m, p } => Event::Wake { m, p },
+            Event::ProcStop { p, m, why } => Event::ProcStop { p, m, why },
+            Event::Enqueue { g, queue } => Event::Enqueue { g, queue },
+            Event::Overflow { count } => Event::Overflow { count },
+            Event::Steal { victim, count } => Event::Steal { victim, count },
+            Event::Run { g, from } => Event::Run { g, from },
+            Event::Stop { g, why } => Event::Stop { g, why },
+            Event::Ready { g, by } => Event::Ready { g, by },
+            Event::SyscallEnter { g } => Event::SyscallEnter { g },
+            Event::SyscallExit { g, how } => Event::SyscallExit { g, how },
+            _ => return,
+        };
+        if let index @ ..ROOM = BEGUN.fetch_add(1, SeqCst) {
+            // SAFETY: each index has one writer, and is read only once it is counted below.
+            unsafe { EVENTS[index] = MaybeUninit::new(event) };
+            WRITTEN.fetch_add(1, SeqCst);
+        }
+    }
+    // SAFETY: it only copies.
+    unsafe { burrow::__private::watch(keep) };
+    WRITTEN.store(0, SeqCst);
+    BEGUN.store(0, SeqCst);
+    f();
+    let count = BEGUN.swap(ROOM, SeqCst).min(ROOM);
+    spin_until(|| WRITTEN.load(SeqCst) == count);
+    // SAFETY: these have been written, and no more will be.
+    (0..count).map(|index| unsafe { EVENTS[index].assume_init() }).collect()
+}
+
+/// Checks that these are among the `events`, in this order.
+#[track_caller]
+pub fn expect(events: &[Event], wanted: impl IntoIterator<Item = Event<'static>>) {
+    let mut rest = events;
+    for event in wanted {
+        let Some(index) = rest.iter().position(|it| *it == event) else {
+            panic!("the trace lacks {event:?}, and goes on with {:?}", &rest[..rest.len().min(8)]);
+        };
+        rest = &rest[index + 1..];
+    }
 }
 
 pub fn median(mut times: Vec<Duration>) -> Duration {

@@ -10,6 +10,7 @@ use crate::{
     compile::Kind,
     disk,
     folders::Folder,
+    host,
     parse::parse_cores,
     qemu::{self, Accelerator, Boot, Clock, Firmware, Machine, Memory, Network},
     status::bail_usage,
@@ -96,6 +97,13 @@ impl GuestOptions {
             ..Machine::new(self.cpus, self.memory, clock)
         };
         machine.check_memory(2 << 20)?;
+        if !host::SHARES_MEMORY
+            && (self.trace.is_some() || self.profile.is_some() || !self.dir.is_empty())
+        {
+            bail_usage!(
+                "--trace, --profile and --dir need a device that QEMU has only on Linux: use the dev container"
+            );
+        }
         qemu::program()?;
         boot.check()?;
         self.disk.iter().try_for_each(|path| disk::check(path))?;

@@ -37,8 +37,8 @@ pub struct Launch<'a> {
     pub machine: &'a Machine,
     /// The boot record.
     pub record: &'a str,
-    /// The variables of `--env`.
-    pub variables: &'a [String],
+    /// Whether backtraces have the kernel's own frames.
+    pub shows_runtime: bool,
     pub folders: &'a [Folder],
     pub timeout: Option<Duration>,
     /// Whether to show what the firmware writes.
@@ -65,7 +65,7 @@ impl<'a> Launch<'a> {
             executable,
             machine,
             record,
-            variables: &[],
+            shows_runtime: false,
             folders: &[],
             timeout: None,
             verbose: false,
@@ -102,7 +102,7 @@ impl<'a> Launch<'a> {
             streams: streams.clone(),
             verbose: self.verbose,
             image: Some(image),
-            backtraces: Printer::new(symbols, self.variables),
+            backtraces: Printer::new(symbols, self.shows_runtime),
             control: control.clone(),
         };
         let reason_to_stop = || {

@@ -12,6 +12,7 @@ mod explore;
 mod folders;
 mod gdb;
 mod guest_options;
+mod host;
 mod image;
 mod image_options;
 mod lab;

@@ -78,6 +78,7 @@ pub fn run(options: &RunOptions) -> Result<u8> {
     let executable = program.compile(image.profile())?;
     let (name, recordings) = (&program.name, &recordings);
     Run {
+        shows_runtime: program.shows_runtime(&image.env),
         name,
         image,
         guest,
@@ -98,19 +99,21 @@ pub struct Run<'a> {
     pub timeout: Option<Duration>,
     pub machine: &'a Machine,
     pub recordings: &'a [Destination],
+    pub shows_runtime: bool,
 }
 
 impl Run<'_> {
     /// Boots it once, or for each seed of `--explore`. `Options` are those that the user has given.
     pub fn execute<Options: Args>(&self, executable: &Executable) -> Result<u8> {
-        let Self { name, image, guest, folders, timeout, machine, recordings } = *self;
+        let Self { name, image, guest, folders, timeout, machine, recordings, shows_runtime } =
+            *self;
         let record_for = |seed| record::hosted(name, image, seed).map(|it| it + &guest.entries());
         let capture_for = |seed| Capture::new(recordings, executable, name, seed);
         let (record, has_leaked) = (record_for(guest.seed)?, AtomicBool::new(false));
         machine.check_memory(image::elf::end(&executable.stripped()?)?)?;
         image::prepare(machine.boot)?;
         let launch = Launch {
-            variables: &image.env,
+            shows_runtime,
             folders,
             timeout: timeout.or(guest.explore.map(|_| explore::DEFAULT_TIMEOUT)),
             verbose: image.verbose,

@@ -1,9 +1,8 @@
 //! Signals end this process at once, except while it has children to wind up first.
 
 use std::{
-    io,
     mem::MaybeUninit,
-    os::unix::process::{CommandExt, parent_id},
+    os::unix::process::CommandExt,
     process::Command,
     ptr,
     sync::{
@@ -89,20 +88,4 @@ pub fn shield(command: &mut Command) {
     };
     // SAFETY: the closure only makes system calls and does not allocate, so it is safe after `fork`.
     unsafe { command.pre_exec(block) };
-}
-
-/// Has the child get `signal` when the thread that spawns it ends.
-pub fn tie_to_parent(command: &mut Command, signal: i32) {
-    let parent = std::process::id();
-    let ask_for_signal = move || {
-        // SAFETY: the call takes only numbers and touches no memory.
-        let refused = unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, signal) != 0 };
-        // The parent may have died before the request.
-        if refused || parent_id() != parent {
-            return Err(io::ErrorKind::Other.into());
-        }
-        Ok(())
-    };
-    // SAFETY: the closure only makes system calls and does not allocate, so it is safe after `fork`.
-    unsafe { command.pre_exec(ask_for_signal) };
 }

@@ -23,6 +23,8 @@ static BUNDLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundle");
 
 /// Files that cargo needs to find on disk.
 pub const UNPACKED: Shelf = Shelf::new("sources", 32);
+/// A lab's folder has this at its top.
+pub const LAB_MANIFEST: &str = "lab.toml";
 pub const TARGET_SPEC: &str = "kernel/x86_64-burrow.json";
 
 /// A folder laid out like the checkout.

@@ -16,7 +16,7 @@ use clap::Args;
 use tempfile::NamedTempFile;
 
 use crate::{
-    backtrace::Printer,
+    backtrace::{Level, Printer},
     image,
     status::{self, bail_usage},
 };
@@ -40,7 +40,7 @@ pub fn run(options: &Options) -> Result<u8> {
     let record = image::elf::record(elf).with_context(|| format!("cannot read {name}"))?;
     let mut file = NamedTempFile::with_prefix("burrow-")?;
     file.write_all(elf)?;
-    let mut printer = Printer::new(file.path().into(), &[]);
+    let mut printer = Printer::new(file.path().into(), Level::of(&[]) == Level::System);
 
     let mut log = Vec::new();
     match &options.log {

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use signal_hook::consts::SIGKILL;
 
-use crate::signals;
+use crate::host;
 
 /// The release that builds guests. It is the one in `rust-toolchain.toml`.
 pub const VERSION: &str = "1.95.0";
@@ -88,7 +88,7 @@ impl Toolchain {
         let mut command = Command::new(program);
         // Standard input belongs to the guest. rustup would set the library path in the same way.
         command.stdin(Stdio::null()).env("LD_LIBRARY_PATH", self.sysroot.join("lib"));
-        signals::tie_to_parent(&mut command, SIGKILL);
+        host::tie_to_parent(&mut command, SIGKILL);
         command
     }
 

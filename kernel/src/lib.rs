@@ -52,6 +52,7 @@ pub mod disk;
 pub mod env;
 pub mod io;
 pub mod net;
+pub mod policy;
 pub mod process;
 pub mod random;
 pub mod runtime;
@@ -90,4 +91,6 @@ pub mod __private {
     pub use crate::io::print::{eprint, print};
     pub use crate::panic::Deferred;
     pub use crate::process::run_main;
+    pub use crate::sched::trace::watch;
+    pub use burrow_abi::trace;
 }

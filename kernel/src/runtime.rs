@@ -3,13 +3,14 @@
 
 use crate::machine::cpu;
 use crate::memory::frames;
+use crate::policy::{self, Policy};
 use crate::sched::{
-    counters, dump, goroutine, handoff, proc, resize, scavenge, schedule, stats, unwind,
+    counters, dump, goroutine, handoff, proc, resize, scavenge, schedule, stats, times, unwind,
 };
 use crate::time::Duration;
 
 pub use crate::memory::frames::MemStats;
-pub use crate::sched::stats::Stats;
+pub use crate::sched::{stats::Stats, times::Times};
 
 /// Lets other goroutines run. The caller goes to the back of the global queue.
 #[inline]
@@ -23,6 +24,32 @@ pub fn gosched() {
 /// 256, with a warning.
 pub fn gomaxprocs(n: usize) -> usize {
     if n == 0 { proc::count() } else { resize::resize(n) }
+}
+
+/// Has `policy` schedule all goroutines from now on, and drops the policy that did. It stops the world,
+/// for a time in proportion to the number of goroutines.
+#[track_caller]
+pub fn set_policy(policy: impl Policy) {
+    policy::switch::to(Some(alloc::boxed::Box::new(policy)));
+}
+
+/// Goes back to Go's policy.
+#[track_caller]
+pub fn reset_policy() {
+    policy::switch::to(None);
+}
+
+/// The caller's priority, or a higher one that it has inherited from a goroutine that waits for it.
+pub fn priority() -> i8 {
+    policy::driver::priority_of(&goroutine::current())
+}
+
+/// Changes the caller's own priority, and lets the policy pick again. It is how `main` and the threads
+/// of `std` get [one](crate::Builder::priority).
+pub fn set_priority(priority: i8) {
+    goroutine::current().priority.set(priority);
+    crate::sched::custom::note_priority(goroutine_id(), priority);
+    schedule::yield_locally();
 }
 
 /// How many cores the machine has.
@@ -93,9 +120,10 @@ pub fn dump() {
     dump::show();
 }
 
-/// Counts of what the scheduler has done.
+/// Counts and times of what the scheduler has done. A program that has this call anywhere pays a few
+/// percent at each switch, to keep the times.
 pub fn stats() -> Stats {
-    stats::read()
+    stats::read(times::read)
 }
 
 /// What physical memory is used for.

@@ -9,7 +9,7 @@ use crate::machine::{
 use crate::memory::{frames, stack_pool};
 use crate::sched::spawn::{self, Options};
 use crate::sched::{
-    cores, leaks, preempt, resize, schedule, settings, sysmon, thread, trace, unwind,
+    cores, leaks, preempt, resize, schedule, settings, sysmon, thread, times, trace, unwind,
 };
 use crate::{drivers, env, hooks, init, process, runtime, signal};
 use burrow_abi::boot::Entry;
@@ -62,6 +62,7 @@ fn start_burrow(guard: PreemptGuard, handover: &Handover) -> ! {
 
     // The environment, and the Ps.
     settings::init(env::find("GODEBUG").unwrap_or(""), env::entries());
+    times::init();
     trace::init(env::has(Entry::Trace));
     resize::init(&guard, m0, initial_procs(machine.cores.len()));
     log!("GOMAXPROCS is {}", runtime::gomaxprocs(0));

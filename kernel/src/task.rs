@@ -137,7 +137,7 @@ impl<T> fmt::Debug for JoinHandle<T> {
     }
 }
 
-/// Starts a goroutine with a name or another stack limit, and reports failure as an error.
+/// Starts a goroutine with a name, a priority or another stack limit, and reports failure as an error.
 ///
 /// ```
 /// use burrow::{Builder, runtime};
@@ -150,6 +150,7 @@ impl<T> fmt::Debug for JoinHandle<T> {
 pub struct Builder {
     name: Option<String>,
     stack_limit: Option<usize>,
+    priority: i8,
 }
 
 /// Why a goroutine could not be started.
@@ -179,6 +180,12 @@ impl Builder {
         Self { stack_limit: Some(bytes), ..self }
     }
 
+    /// Gives it a priority, where higher runs first. `main` has 0, and so does any goroutine that is given
+    /// none. Only a [policy](crate::policy) can act on it, and Go's prints a warning.
+    pub fn priority(self, priority: i8) -> Self {
+        Self { priority, ..self }
+    }
+
     /// Starts the goroutine. Unlike [`go`], this takes the first page of its stack now, while
     /// there is still someone to tell if there is none.
     #[track_caller]
@@ -200,7 +207,10 @@ impl Builder {
             return Err(SpawnError::InvalidStackLimit(limit));
         }
         let stack = Some(stack_pool::try_take(limit).ok_or(SpawnError::OutOfMemory)?);
-        Ok(go_with(Options { name: self.name.map(Arc::from), stack, site }, f))
+        Ok(go_with(
+            Options { name: self.name.map(Arc::from), stack, site, priority: self.priority },
+            f,
+        ))
     }
 }
 

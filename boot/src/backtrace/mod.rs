@@ -55,14 +55,8 @@ pub struct Printer {
 }
 
 impl Printer {
-    /// `variables` are those of `--env`.
-    pub fn new(executable: PathBuf, variables: &[String]) -> Self {
-        Self {
-            executable,
-            shows_all: Level::of(variables) == Level::System,
-            symbols: None,
-            pending: String::new(),
-        }
+    pub fn new(executable: PathBuf, shows_all: bool) -> Self {
+        Self { executable, shows_all, symbols: None, pending: String::new() }
     }
 
     /// Adds a line of the stream [`burrow_abi::wire::BACKTRACE`].

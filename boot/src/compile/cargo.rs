@@ -1,11 +1,11 @@
 //! Runs cargo for the guest's target.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{BufRead, BufReader},
-    os::fd::AsRawFd,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
-    process::{self, Command, Stdio},
+    process::{Command, Stdio},
 };
 
 use anyhow::{Result, ensure};
@@ -106,8 +106,9 @@ pub fn build(
     // Cargo's checksums miss a path with a space, and it would rebuild every crate that has a
     // generated file. So it gets another name for such a folder.
     fs::create_dir_all(build_folder)?;
-    let folder = File::open(build_folder)?;
-    let alias = PathBuf::from(format!("/proc/{}/fd/{}", process::id(), folder.as_raw_fd()));
+    let scratch = tempfile::tempdir()?;
+    let alias = scratch.path().join("build");
+    symlink(build_folder, &alias)?;
     let name = if build_folder.to_string_lossy().contains(' ') { &alias } else { build_folder };
     // The variable overrides a `build-dir` in the user's settings.
     cargo.arg("--target-dir").arg(name).env("CARGO_BUILD_BUILD_DIR", name);

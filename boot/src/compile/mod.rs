@@ -25,8 +25,9 @@ use clap::Args;
 use object::{Object, ObjectSection};
 
 use crate::{
+    backtrace::Level,
     cache::{Entry, Key, Shelf},
-    sources::Tree,
+    sources::{self, Tree},
     status::bail_usage,
     toolchain::{self, Toolchain},
 };
@@ -166,6 +167,13 @@ impl Program {
             source,
             tree,
         })
+    }
+
+    /// Whether backtraces have the kernel's frames, given the `variables` of `--env`. In a lab they are the
+    /// student's own.
+    pub fn shows_runtime(&self, variables: &[String]) -> bool {
+        Level::of(variables) == Level::System
+            || self.tree.root.join(sources::LAB_MANIFEST).is_file()
     }
 
     /// Builds the program, unless the cache has it.

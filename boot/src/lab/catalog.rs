@@ -10,11 +10,13 @@ use serde::Deserialize;
 
 use crate::{sources, status::bail_usage};
 
-pub const MANIFEST: &str = "lab.toml";
+pub const MANIFEST: &str = sources::LAB_MANIFEST;
 /// The guest program that holds a lab's tests.
 pub const TESTS: &str = "tests.rs";
-/// The part of a lab's folder that is the student's work.
+/// The part of a lab's folder that is the student's work, unless the lab names another.
 pub const SOURCE: &str = "kernel/src";
+/// Repeats the manifest's stamp, for a submission that is only [`SOURCE`].
+pub const STAMP: &str = "kernel/src/release.toml";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +25,12 @@ pub struct Lab {
     pub name: String,
     pub number: u32,
     pub title: String,
-    #[serde(rename = "blank")]
+    /// A file that is the student's work, in place of [`SOURCE`].
+    source: Option<PathBuf>,
+    /// The files, from [`SOURCE`], of which the student gets only what is `pub`.
+    #[serde(default)]
+    pub outlines: Vec<PathBuf>,
+    #[serde(default, rename = "blank")]
     pub blanks: Vec<Blank>,
     #[serde(rename = "test")]
     pub tests: Vec<Test>,
@@ -60,7 +67,6 @@ pub struct Test {
 #[derive(Deserialize)]
 pub struct Started {
     name: String,
-    started_from: Option<String>,
 }
 
 impl Started {
@@ -87,8 +93,14 @@ impl Started {
         Lab::find(&self.name)
     }
 
-    pub fn is_from_another_kernel(&self) -> bool {
-        self.started_from.as_ref().is_some_and(|kernel| *kernel != shipped_kernel())
+    pub fn is_from_another_release(folder: &Path) -> bool {
+        [MANIFEST, STAMP].iter().any(|file| {
+            let table = fs::read(folder.join(file))
+                .ok()
+                .and_then(|it| toml::from_slice::<toml::Table>(&it).ok());
+            let stamp = table.as_ref().and_then(|table| table.get("started_from")?.as_str());
+            stamp.is_some_and(|kernel| kernel != shipped_kernel())
+        })
     }
 }
 
@@ -119,6 +131,15 @@ impl Lab {
             bail_usage!("there is no lab {wanted:?} (labs: {})", names.join(", "));
         };
         Ok(labs.swap_remove(index))
+    }
+
+    /// What a student hands in.
+    pub fn source(&self) -> &Path {
+        self.source.as_deref().unwrap_or(Path::new(SOURCE))
+    }
+
+    pub fn points(&self) -> u32 {
+        self.tests.iter().map(|test| test.points).sum()
     }
 
     pub fn heading(&self) -> String {

@@ -1,6 +1,6 @@
 //! The points, as text while they come in and as Gradescope's `results.json` at the end.
 
-use std::io::{self, Stdout, Write};
+use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
@@ -9,6 +9,8 @@ use super::catalog::{Lab, Test};
 /// The most that is shown of a reason, and of a guest's or the compiler's output, in bytes.
 const REASON_LIMIT: usize = 1000;
 const OUTPUT_LIMIT: usize = 16_000;
+
+pub const DOES_NOT_BUILD: &str = "the submission does not build";
 
 pub struct Mark<'a> {
     pub test: &'a Test,
@@ -35,24 +37,26 @@ impl Mark<'_> {
     }
 
     /// The lines that explain a failure.
-    fn advice(&self) -> String {
+    fn advice(&self, with_replay: bool) -> String {
         let Some(Failure { reason, replay, .. }) = &self.failure else { return String::new() };
         let mut advice = format!("why: {}\n", shorten(reason, REASON_LIMIT));
         advice += &format!("hint: {}\n", self.test.hint);
-        advice.extend(replay.iter().map(|replay| format!("replay: {replay}\n")));
+        advice.extend(
+            replay.iter().filter(|_| with_replay).map(|replay| format!("replay: {replay}\n")),
+        );
         advice
     }
 }
 
 pub struct Report<'a> {
     lab: &'a Lab,
-    terminal: Stdout,
+    terminal: Box<dyn Write>,
     notes: String,
     marks: Vec<Mark<'a>>,
 }
 
 impl<'a> Report<'a> {
-    pub fn begin(lab: &'a Lab, mut terminal: Stdout) -> io::Result<Self> {
+    pub fn begin(lab: &'a Lab, mut terminal: Box<dyn Write>) -> io::Result<Self> {
         writeln!(terminal, "{}\n", lab.heading())?;
         Ok(Self { lab, terminal, notes: String::new(), marks: Vec::new() })
     }
@@ -67,29 +71,34 @@ impl<'a> Report<'a> {
         let verdict = if mark.failure.is_none() { "ok" } else { "FAILED" };
         let Test { name, points, .. } = mark.test;
         writeln!(self.terminal, "{verdict:<6} {:>3}/{points:<3} {name}", mark.points())?;
-        for line in mark.advice().lines() {
+        for line in mark.advice(true).lines() {
             writeln!(self.terminal, "    {line}")?;
         }
         self.marks.push(mark);
         Ok(())
     }
 
-    pub fn end(&mut self) -> io::Result<()> {
-        let most: u32 = self.lab.tests.iter().map(|test| test.points).sum();
-        let score = self.score();
-        writeln!(self.terminal, "\nScore: {score}/{most}")
+    /// Why points were lost, in one line.
+    pub fn summary(&self) -> String {
+        let failed = self.marks.iter().filter(|mark| mark.failure.is_some());
+        let names: Vec<_> = failed.map(|mark| &*mark.test.name).collect();
+        match names[..] {
+            [] => String::new(),
+            _ if !self.notes.is_empty() => DOES_NOT_BUILD.into(),
+            _ => format!("failed: {}", names.join(" ")),
+        }
     }
 
     pub fn is_full_marks(&self) -> bool {
         self.marks.iter().all(|mark| mark.failure.is_none())
     }
 
-    fn score(&self) -> u32 {
+    pub fn score(&self) -> u32 {
         self.marks.iter().map(Mark::points).sum()
     }
 
     /// Every output is marked as text, so that nothing a student prints is taken for HTML.
-    pub fn for_gradescope(&self) -> Value {
+    pub fn for_gradescope(&self, with_replays: bool) -> Value {
         let test = |mark: &Mark| {
             let output = mark.failure.as_ref().map_or("", |failure| &failure.output);
             json!({
@@ -97,7 +106,7 @@ impl<'a> Report<'a> {
                 "score": mark.points(),
                 "max_score": mark.test.points,
                 "status": if mark.failure.is_none() { "passed" } else { "failed" },
-                "output": format!("{}\n{}", mark.advice(), shorten(output, OUTPUT_LIMIT)).trim(),
+                "output": format!("{}\n{}", mark.advice(with_replays), shorten(output, OUTPUT_LIMIT)).trim(),
                 "output_format": "text",
             })
         };

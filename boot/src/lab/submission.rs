@@ -1,4 +1,4 @@
-//! Builds the teacher's tests against a student's `kernel/src`.
+//! Builds the teacher's tests against a student's work, which is usually `kernel/src`.
 //!
 //! Everything else comes from the bundle: manifests, macros and tests. So no code of the student's
 //! runs on the host.
@@ -7,24 +7,29 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
 use signal_hook::consts::SIGTERM;
+use tempfile::NamedTempFile;
+use wait_timeout::ChildExt;
 use walkdir::WalkDir;
 
 use super::{
-    catalog::{Lab, SOURCE, TESTS},
+    catalog::{Lab, STAMP, TESTS},
     start,
 };
 use crate::{
-    cache::Workshop,
+    cache::{Key, Workshop},
     compile::{Executable, Profile, Program},
-    scaffold, signals, sources,
+    host, scaffold,
 };
 
 /// With the kernel's own assertions, a mistake shows nearer to its cause.
 const PROFILE: Profile = Profile::Checked;
+/// A source can keep the compiler busy for ever. A first build on a slow machine must fit.
+const BUILD_LIMIT: Duration = Duration::from_secs(600);
 const WORKSHOP_BUDGET_MIB: u64 = 64;
 
 /// The lab's tests, on the student's kernel.
@@ -63,13 +68,15 @@ impl Submission {
 
         fs::remove_dir_all(root)?;
         start::write_solved(lab, root)?;
-        fs::remove_dir_all(root.join(SOURCE))?;
-        copy(&folder.join(SOURCE), &root.join(SOURCE))?;
-        let receipt = format!("passed {}", sources::folder_key(&root.join(SOURCE))?.name());
+        let source = lab.source();
+        if root.join(source).is_dir() {
+            fs::remove_dir_all(root.join(source))?;
+        }
+        let receipt = format!("passed {}", copy(folder, source, root)?.name());
         let support = fs::read_to_string(root.join("support.rs"))?;
         fs::write(root.join("support.rs"), support.replace("\"passed\"", &format!("{receipt:?}")))?;
 
-        eprintln!("burrow: building {}", folder.join(SOURCE).display());
+        eprintln!("burrow: building {}", folder.join(source).display());
         let (built, messages) = compile(root)?;
         let messages = paths.for_student(&messages);
         if built {
@@ -89,18 +96,19 @@ impl Submission {
     }
 }
 
-/// Copies files that can be read. A submission may hold links to nowhere, as editors leave.
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in WalkDir::new(from) {
+/// Copies the files of `source`, and returns their hash. A submission may hold links to nowhere, as editors leave.
+fn copy(from: &Path, source: &Path, to: &Path) -> Result<Key> {
+    let mut key = Key::default();
+    for entry in WalkDir::new(from.join(source)).sort_by_file_name() {
         let path = entry?.into_path();
-        if path.is_file() {
+        if path.is_file() && !path.ends_with(STAMP) {
             let contents =
                 fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            key = key.with(&contents);
             scaffold::write(to, path.strip_prefix(from)?, contents)?;
         }
     }
-    Ok(())
+    Ok(key)
 }
 
 /// Fills the cache in a child process, to have the compiler's messages. Returns whether it worked.
@@ -108,10 +116,20 @@ fn compile(root: &Path) -> Result<(bool, String)> {
     let mut burrow = Command::new(env::current_exe()?);
     burrow.arg("build").arg(root.join(TESTS)).args(["--checked", "--elf", "-o", "/dev/null"]);
     burrow.env("CARGO_TERM_QUIET", "true").stdin(Stdio::null());
-    signals::tie_to_parent(&mut burrow, SIGTERM);
-    let output = burrow.output().context("cannot start a build")?;
-    let messages = String::from_utf8_lossy(&output.stderr);
+    host::tie_to_parent(&mut burrow, SIGTERM);
+    let log = NamedTempFile::new()?;
+    let mut build = burrow
+        .stdout(Stdio::null())
+        .stderr(log.reopen()?)
+        .spawn()
+        .context("cannot start a build")?;
+    let Some(status) = build.wait_timeout(BUILD_LIMIT)? else {
+        build.kill().and_then(|()| build.wait())?;
+        bail!("the build was stopped after {BUILD_LIMIT:?}, so there is no grade");
+    };
+    let messages = fs::read(log)?;
+    let messages = String::from_utf8_lossy(&messages);
     let is_progress = |line: &&str| line.starts_with("burrow: building");
     let messages = messages.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
-    Ok((output.status.success(), messages))
+    Ok((status.success(), messages))
 }

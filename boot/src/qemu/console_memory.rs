@@ -20,7 +20,7 @@ pub struct ConsoleMemory {
 impl ConsoleMemory {
     /// `None` on a host where QEMU has no such device. The serial line then carries everything.
     pub fn attach(qemu: &mut Command) -> Result<Option<Self>> {
-        if !cfg!(target_os = "linux") {
+        if !crate::host::SHARES_MEMORY {
             return Ok(None);
         }
         let memory = SharedMemory::new(BYTES).context("cannot create the console's memory")?;

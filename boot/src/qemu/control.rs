@@ -72,7 +72,7 @@ impl Control {
                 if let Err(error) = control.sockets().lengthen_backlogs() {
                     eprintln!(
                         "burrow: cannot reach QEMU's sockets, so a burst of clients may stall: {error}. \
-                         A container needs --cap-add SYS_PTRACE"
+                         That takes Linux, and in a container --cap-add SYS_PTRACE"
                     );
                 }
             });

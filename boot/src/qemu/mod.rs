@@ -13,7 +13,6 @@ mod sockets;
 
 use std::{
     ffi::{OsStr, OsString},
-    fs::{self, File},
     io,
     os::{
         fd::{AsRawFd, OwnedFd},
@@ -37,7 +36,7 @@ pub use output::Output;
 pub use process::{Ending, Guest, Stop};
 pub use shared_memory::SharedMemory;
 
-use crate::signals;
+use crate::{host, signals};
 
 const QEMU: &str = "qemu-system-x86_64";
 
@@ -57,16 +56,9 @@ impl Accelerator {
         }
     }
 
-    /// KVM where it is known to work. In some virtual machines `/dev/kvm` opens although the
-    /// processor offers no virtualisation, and a guest there hangs.
+    /// KVM where it is known to work.
     pub fn best() -> Self {
-        let processor = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-        let virtualises = processor.split_whitespace().any(|flag| flag == "vmx" || flag == "svm");
-        if virtualises && File::options().read(true).write(true).open("/dev/kvm").is_ok() {
-            Self::Kvm
-        } else {
-            Self::Tcg
-        }
+        if host::has_kvm() { Self::Kvm } else { Self::Tcg }
     }
 }
 

@@ -19,7 +19,8 @@ use super::{
     output::{Output, read_ahead},
 };
 use crate::{
-    signals::{self, Deferral, WATCH_INTERVAL},
+    host,
+    signals::{Deferral, WATCH_INTERVAL},
     status::Signalled,
 };
 
@@ -57,7 +58,7 @@ impl Guest {
     /// Call this on a thread that outlives the guest: Linux ties a child to its parent's thread.
     pub fn start(mut qemu: Command) -> Result<Self> {
         qemu.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        signals::tie_to_parent(&mut qemu, SIGKILL);
+        host::tie_to_parent(&mut qemu, SIGKILL);
         let mut child = qemu.spawn().context("cannot start QEMU")?;
         let signals = Deferral::begin();
         // QEMU cannot share our standard error, because it makes its files non-blocking.

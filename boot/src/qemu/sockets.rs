@@ -17,9 +17,10 @@ use std::{
 };
 
 use anyhow::Result;
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+use rustix::process::Pid;
 
 use super::monitor::Monitor;
+use crate::host;
 
 /// How long a peer may take nothing. The guest allows the same.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -68,8 +69,7 @@ impl Sockets<'_> {
     }
 
     fn borrow(&self, row: &Row) -> io::Result<TcpStream> {
-        let qemu = pidfd_open(self.qemu, PidfdFlags::empty())?;
-        Ok(pidfd_getfd(qemu, row.fd, PidfdGetfdFlags::empty())?.into())
+        host::borrow_socket(self.qemu, row.fd)
     }
 
     /// `None` if it has gone.
@@ -79,7 +79,7 @@ impl Sockets<'_> {
 
     fn reset(&self, row: &Row) {
         // This fails if the peer has gone already.
-        let _ = self.borrow(row).map(rustix::net::connect_unspec);
+        let _ = self.borrow(row).and_then(host::reset);
     }
 
     /// Gives each published port the longest backlog that the host allows.

@@ -51,7 +51,9 @@ pub fn run(options: &Options) -> Result<u8> {
     let mut folders = Vec::from_iter(package.transpose().map_err(anyhow::Error::msg)?);
     folders.extend_from_slice(&guest.dir);
     let (name, folders, timeout) = (&program.name, &folders, options.timeout);
-    let run = Run { name, image: &image, guest, folders, timeout, machine, recordings };
+    let shows_runtime = program.shows_runtime(&image.env);
+    let run =
+        Run { name, image: &image, guest, folders, timeout, machine, recordings, shows_runtime };
 
     let (findings, mut failed, mut has_failed_whole) = (Findings::default(), 0, false);
     for suite in program.compile_tests(image.profile())? {

@@ -124,7 +124,7 @@ impl<'t> Runner<'_, 't> {
         is_moot: &(dyn Fn() -> bool + Sync),
         mut recorder: Recorder,
     ) -> Result<(usize, Option<Traced<'t>>)> {
-        let Options { guest, nocapture, env, .. } = self.options;
+        let Options { guest, nocapture, .. } = self.options;
         let first = name(&self.tests[rows[0]]);
         let record = match self.kind {
             Kind::Std => record_with(self.run, &libtest::only(first), seed)?,
@@ -135,7 +135,7 @@ impl<'t> Runner<'_, 't> {
         } + &guest.entries();
         let capture = Capture::new(self.run.recordings, self.executable, self.run.name, seed)?;
         let launch = Launch {
-            variables: env,
+            shows_runtime: self.run.shows_runtime,
             folders: self.run.folders,
             waits_for_gdb: guest.gdb,
             capture: capture.as_ref(),

@@ -138,6 +138,8 @@ pub enum Queue {
     Global,
     /// The head of the global queue.
     GlobalFront,
+    /// Wherever the program's own policy keeps it.
+    Policy,
 }
 
 /// The step of the search order that found a goroutine.
@@ -153,6 +155,8 @@ pub enum Source {
     GlobalBatch,
     /// Another P.
     Stolen,
+    /// The choice of the program's own policy.
+    Policy,
 }
 
 /// Why a runnable goroutine stopped.
@@ -162,7 +166,7 @@ pub enum Stop {
     Yielded,
     /// Its slice ran out.
     Preempted,
-    /// A timer or a device woke another goroutine.
+    /// A timer or a device woke another goroutine, or the program's own policy prefers one.
     Displaced,
     /// `gomaxprocs` removed its P.
     LostProc,

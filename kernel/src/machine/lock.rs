@@ -104,8 +104,10 @@ impl<T> SpinLock<T> {
     }
 
     #[inline(always)]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn lock(&self) -> SpinGuard<'_, T> {
         let guard = PreemptGuard::new();
+        super::x86::guard_sites::note(&guard, Some(core::any::type_name::<T>()));
         self.raw.acquire(&guard);
         SpinGuard { held: Held(self), guard }
     }

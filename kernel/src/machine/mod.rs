@@ -20,6 +20,6 @@ mod x86;
 pub use lock::{Rank, RawLock, SpinGuard, SpinLock};
 pub use x86::cpu::{PerCore, PreemptGuard};
 pub use x86::{
-    acpi, apic, boot, clock, console, context, cpu, dsdt, entropy, entry, frame, ioapic, paging,
-    pci, power, rtc, smp, tables, tracepoint, trap,
+    acpi, apic, boot, clock, console, context, cpu, dsdt, entropy, entry, frame, ioapic, link_mark,
+    paging, pci, power, rtc, smp, tables, tracepoint, trap,
 };

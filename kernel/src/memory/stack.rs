@@ -208,6 +208,10 @@ impl Peeker {
         Self { known_page: Cell::new(usize::MAX) }
     }
 
+    pub fn while_stopped(_: &WorldStopped) -> Self {
+        Self { known_page: Cell::new(usize::MAX) }
+    }
+
     pub fn word(&self, address: usize) -> Option<usize> {
         if !address.is_multiple_of(size_of::<usize>()) {
             return None;

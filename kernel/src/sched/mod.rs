@@ -23,7 +23,10 @@ mod model;
 mod run;
 
 pub use burrow_abi::trace::WaitReason;
-pub use clients::{dump, holders, leaks, observe, scavenge, schedtrace, stats, unwind};
-pub use model::rights::{Claim, Waker};
-pub use model::{counters, devices, goroutine, proc, settings, site, thread, timer, trace};
-pub use run::{cores, handoff, hooks, park, preempt, resize, schedule, spawn, sysmon};
+pub use clients::{census, dump, holders, leaks, observe, scavenge, schedtrace, stats, unwind};
+pub use model::rights::{Claim, Runnable, Waker};
+pub use model::{
+    Held, IDLE, M, counters, custom, devices, global, goroutine, proc, settings, site, thread,
+    timer, times, trace,
+};
+pub use run::{cores, handoff, hooks, park, preempt, resize, schedule, spawn, sysmon, wake};

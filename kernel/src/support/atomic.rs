@@ -3,4 +3,6 @@
 #![deny(unsafe_code)]
 
 pub use core::hint::spin_loop;
-pub use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering, fence};
+pub use core::sync::atomic::{
+    AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence,
+};

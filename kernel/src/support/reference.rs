@@ -85,7 +85,15 @@ impl<T> Owned<T> {
 
     #[inline]
     pub fn into_raw(self) -> *mut T {
-        self.0.as_ptr()
+        core::mem::ManuallyDrop::new(self).0.as_ptr()
+    }
+}
+
+/// The kernel has one kind of these.
+#[cfg(all(debug_assertions, not(test)))]
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        panic!("a goroutine is lost: its `Runnable` or `Stopped` was dropped")
     }
 }
 

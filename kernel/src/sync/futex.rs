@@ -3,7 +3,7 @@
 
 use super::wait_queue::{Wait, WaitQueue, Waiter};
 use crate::machine::{SpinLock, cpu, crash::fatal};
-use crate::sched::{WaitReason, observe};
+use crate::sched::{WaitReason, custom, observe};
 use crate::time::Instant;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -30,7 +30,7 @@ pub enum Woken {
 
 /// Parks if `word` is `expected`. A waker changes the word before it takes the lock, so none is missed.
 pub fn wait(word: &AtomicU32, expected: u32, deadline: Option<Instant>) -> Woken {
-    if cpu::guards() > 0 {
+    if cpu::guards() > 0 && !custom::is_caller() {
         fatal!("the global allocator has blocked inside the kernel, which shares it");
     }
     let waiter = Waiter::new(word.as_ptr().addr());

@@ -6,28 +6,44 @@ use super::wait_queue::{End, Wait, WaitQueue, Waiter};
 use crate::machine::SpinLock;
 use crate::machine::clock::{self, MILLISECOND, Nanos};
 use crate::sched::observe::{self, Operation};
-use crate::sched::{WaitReason, goroutine, schedule};
+use crate::sched::{WaitReason, custom, goroutine, holders::MUTEX_HOLDER, schedule};
 use crate::support::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::support::atomic::{AtomicU32, spin_loop};
+use crate::support::atomic::{AtomicU64, spin_loop};
 use core::cell::{Cell, UnsafeCell};
-use core::fmt;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
-use core::sync::atomic::AtomicU64;
+use core::{fmt, ptr};
 
-const LOCKED: u32 = 1;
-// These three change only under the queue's lock.
+// The flags change only under the queue's lock.
 /// Someone is in the queue.
-const QUEUED: u32 = 2;
+const QUEUED: u64 = 1;
 /// A waiter has been woken to try again, so an unlock need not wake another.
-const WOKEN: u32 = 4;
-const STARVING: u32 = 8;
+const WOKEN: u64 = 2;
+const STARVING: u64 = 4;
+
+/// The rest of the state says who holds the lock. That changes in the same step as locking and unlocking,
+/// so a waiter always knows whom to lend its priority to.
+#[inline(always)]
+fn held_by(id: u64) -> u64 {
+    id * MUTEX_HOLDER
+}
+
+#[inline(always)]
+fn is_locked(state: u64) -> bool {
+    state >= MUTEX_HOLDER
+}
+
+#[inline(always)]
+fn must_wake(state: u64) -> bool {
+    state & (QUEUED | WOKEN) == QUEUED
+}
 
 const STARVATION: Nanos = MILLISECOND;
 const SPIN_ROUNDS: u32 = 4;
 const PAUSES_PER_ROUND: u32 = 30;
 
 struct Note {
+    id: u64,
     since: Nanos,
     /// The lock has been handed to this waiter.
     handed: Cell<bool>,
@@ -40,36 +56,38 @@ impl Note {
 }
 
 pub(super) struct RawMutex {
-    state: AtomicU32,
-    /// The id of the goroutine that locked it, for dumps only.
-    holder: AtomicU64,
+    state: AtomicU64,
     queue: SpinLock<WaitQueue<Note>>,
 }
 
 impl RawMutex {
+    /// It may fail if the flags change at the same moment.
     #[inline(always)]
-    fn try_acquire(&self) -> bool {
-        self.state.fetch_or(LOCKED, Acquire) & LOCKED == 0
+    fn try_acquire_once(&self) -> bool {
+        let (me, state) = (held_by(goroutine::current().id()), self.state.load(Relaxed));
+        !is_locked(state) && self.state.compare_exchange(state, state + me, Acquire, Relaxed).is_ok()
     }
 
-    #[inline(always)]
-    fn note_holder(&self) {
-        self.holder.store(goroutine::current().id(), Relaxed);
-        observe::record(Operation::Lock, &self.holder);
+    fn try_acquire(&self) -> bool {
+        let me = held_by(goroutine::current().id());
+        let take = |state| (!is_locked(state)).then_some(state + me);
+        self.state.try_update(Acquire, Relaxed, take).is_ok()
     }
 
     #[inline(always)]
     pub fn lock(&self) {
-        if !self.try_acquire() {
+        if !self.try_acquire_once() {
             self.lock_contended();
         }
-        self.note_holder();
+        observe::record(Operation::Lock, &self.state);
     }
 
     /// Returns once the caller holds the lock. Go: `lockSlow`.
     #[cold]
     fn lock_contended(&self) {
-        let waiter = Waiter::new(Note { since: clock::now(), handed: Cell::new(false) });
+        let g = goroutine::current();
+        let waiter =
+            Waiter::new(Note { id: g.id(), since: clock::now(), handed: Cell::new(false) });
         let mut was_woken = false;
         loop {
             let acquired = self.spin();
@@ -78,23 +96,27 @@ impl RawMutex {
             }
             let starving = if was_woken && waiter.note.is_starving() { STARVING } else { 0 };
             let queue = self.queue.lock();
+            // Where there are priorities, nobody waits for one that was woken earlier to get a P.
+            let ends_wake_up = was_woken || custom::get().is_some();
             // In one step, either take the lock or make sure that its holder will look in the queue.
             let before = self.state.update(Acquire, Relaxed, |state| {
-                let state = if was_woken { state & !WOKEN } else { state };
-                if acquired || state & LOCKED == 0 {
-                    state | LOCKED
-                } else {
-                    state | QUEUED | starving
+                let state = if ends_wake_up { state & !WOKEN } else { state };
+                match is_locked(state) {
+                    false => state | held_by(g.id()),
+                    true if acquired => state,
+                    true => state | QUEUED | starving,
                 }
             });
-            if acquired || before & LOCKED == 0 {
+            if acquired || !is_locked(before) {
                 return;
             }
-            let g = goroutine::current();
-            g.waits_for.set(&self.holder);
+            if let Some(policy) = custom::get() {
+                (policy.waits_for_mutex)(self.address(), before / MUTEX_HOLDER, waiter.note.since);
+            }
+            g.waits_for.set(ptr::from_ref(&self.state).cast());
             let end = if was_woken { End::Front } else { End::Back };
             Wait { end, ..Wait::on(WaitReason::Mutex) }.park(queue, |queue| queue, &waiter);
-            g.waits_for.set(core::ptr::null());
+            g.waits_for.set(ptr::null());
             if waiter.note.handed.get() {
                 return;
             }
@@ -102,38 +124,59 @@ impl RawMutex {
         }
     }
 
+    fn address(&self) -> usize {
+        ptr::from_ref(&self.state).addr()
+    }
+
     /// Tries for the lock for a moment, if its holder may be running on another core.
     fn spin(&self) -> bool {
-        let try_now = || self.state.load(Relaxed) & LOCKED == 0 && self.try_acquire();
         let worthwhile = |_: &u32| self.state.load(Relaxed) & STARVING == 0 && schedule::can_spin();
-        try_now()
+        self.try_acquire()
             || (0..SPIN_ROUNDS).take_while(worthwhile).any(|_| {
                 (0..PAUSES_PER_ROUND).for_each(|_| spin_loop());
-                try_now()
+                self.try_acquire()
             })
     }
 
     /// Returns whether the lock was handed to a waiter, which should then run soon.
     #[inline(always)]
     pub fn unlock(&self) -> bool {
-        observe::record(Operation::Unlock, &self.holder);
-        self.holder.store(0, Relaxed);
-        let nobody_to_wake =
-            |state| (state & (QUEUED | WOKEN) != QUEUED).then_some(state & !LOCKED);
-        self.state.try_update(Release, Relaxed, nobody_to_wake).is_err() && self.unlock_and_wake()
+        observe::record(Operation::Unlock, &self.state);
+        !self.try_release_once() && self.unlock_contended()
+    }
+
+    /// Fails if a waiter must be woken, or if the flags change at the same moment.
+    #[inline(always)]
+    fn try_release_once(&self) -> bool {
+        let state = self.state.load(Relaxed);
+        !must_wake(state)
+            && self.state.compare_exchange(state, state % MUTEX_HOLDER, Release, Relaxed).is_ok()
+    }
+
+    #[cold]
+    fn unlock_contended(&self) -> bool {
+        let release = |state| (!must_wake(state)).then_some(state % MUTEX_HOLDER);
+        self.state.try_update(Release, Relaxed, release).is_err() && self.unlock_and_wake()
     }
 
     /// Wakes the first waiter. Returns whether it was handed the lock. Go: `unlockSlow`.
     #[cold]
     fn unlock_and_wake(&self) -> bool {
         let mut queue = self.queue.lock();
-        let next = queue.choose(End::Front).expect("QUEUED means that someone waits");
+        let heir = custom::get().and_then(|policy| (policy.choose_heir)(self.address()));
+        let next = match heir {
+            Some(heir) => queue.choose_where(u64::MAX, |note| note.id == heir.id),
+            None => queue.choose(End::Front),
+        };
+        let next = next.expect("QUEUED means that someone waits");
         let queued = if queue.is_empty() { 0 } else { QUEUED };
-        let hand_over = self.state.load(Relaxed) & STARVING != 0;
+        let hand_over =
+            self.state.load(Relaxed) & STARVING != 0 || heir.is_some_and(|it| it.is_urgent);
         next.note().handed.set(hand_over);
+        let handed = held_by(next.note().id) | queued;
         let state = match hand_over {
-            true if queued != 0 && next.note().is_starving() => LOCKED | queued | STARVING,
-            true => LOCKED | queued,
+            true if queued != 0 && next.note().is_starving() => handed | STARVING,
+            true => handed,
             false => queued | WOKEN,
         };
         // While it is locked and we hold the queue, nobody else can change the state.
@@ -164,11 +207,7 @@ pub struct MutexGuard<'a, T: ?Sized> {
 impl<T> Mutex<T> {
     /// An unlocked mutex.
     pub const fn new(value: T) -> Self {
-        let raw = RawMutex {
-            state: AtomicU32::new(0),
-            holder: AtomicU64::new(0),
-            queue: SpinLock::new(WaitQueue::new()),
-        };
+        let raw = RawMutex { state: AtomicU64::new(0), queue: SpinLock::new(WaitQueue::new()) };
         Self { raw, value: UnsafeCell::new(value) }
     }
 
@@ -190,7 +229,7 @@ impl<T: ?Sized> Mutex<T> {
     #[inline]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.raw.try_acquire().then(|| {
-            self.raw.note_holder();
+            observe::record(Operation::Lock, &self.raw.state);
             MutexGuard { mutex: self, value: PhantomData }
         })
     }

@@ -141,7 +141,6 @@ impl<N> WaitQueue<N> {
 
     /// Takes the first waiter whose note `is_wanted`, that nothing else has woken, and that has joined
     /// before [`Self::next_ticket`] was `ticket`.
-    #[cfg(feature = "std")]
     pub fn choose_where(
         &mut self,
         ticket: u64,

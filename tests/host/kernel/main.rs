@@ -3,6 +3,7 @@
 mod endings;
 mod machine;
 mod output;
+mod policies;
 
 use burrow_tests::{Run, guest, guest_tests};
 

@@ -40,7 +40,7 @@ mod memory {
 #[allow(unused)]
 mod sched {
     pub use crate::stand_in::sched::park::{Claim, Waker};
-    pub use crate::stand_in::sched::{goroutine, observe, park, schedule, timer};
+    pub use crate::stand_in::sched::{custom, goroutine, holders, observe, park, schedule, timer};
     pub use burrow_abi::trace::WaitReason;
     pub mod model {
         pub mod idle;

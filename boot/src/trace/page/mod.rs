@@ -114,6 +114,7 @@ impl<'a> Packer<'a> {
                     Queue::Local(p) => ("Local", p),
                     Queue::Global => ("Global", 0),
                     Queue::GlobalFront => ("GlobalFront", 0),
+                    Queue::Policy => ("Policy", 0),
                 };
                 ("Enqueue", variety.into(), g, [p.into(), 0])
             }

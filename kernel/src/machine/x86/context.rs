@@ -92,16 +92,27 @@ impl Context {
     #[inline(always)]
     pub unsafe fn switch<F: FnOnce(&mut PreemptGuard) -> Resume>(
         &self,
-        _: &mut PreemptGuard,
+        guard: &mut PreemptGuard,
         top: usize,
         pick: F,
     ) {
-        extern "C" fn call<F: FnOnce(&mut PreemptGuard) -> Resume>(pick: *mut F) -> Resume {
-            // SAFETY: `switch` gave up the closure, and its guard passes to the resumed context.
-            unsafe { pick.read()(&mut PreemptGuard::inherited()) }
-        }
-        debug_assert_eq!(super::cpu::guards(), 1, "switching while a lock is held");
+        super::guard_sites::check_switch(guard);
         let mut pick = ManuallyDrop::new(pick);
+        // SAFETY: the caller's promise. `call_pick` takes the closure over.
+        unsafe { self.save_and_pick::<F>(top, &raw mut *pick) }
+    }
+
+    /// Saves the caller here, calls `call_pick::<F>(pick)` on the stack that ends at `top`, and resumes the
+    /// context that this returns.
+    ///
+    /// # Safety
+    /// As for [`Self::switch`].
+    #[inline(always)]
+    unsafe fn save_and_pick<F: FnOnce(&mut PreemptGuard) -> Resume>(
+        &self,
+        top: usize,
+        pick: *mut F,
+    ) {
         // SAFETY: the pushes match `Saved`, and every other register is declared clobbered.
         unsafe {
             asm!(
@@ -118,8 +129,8 @@ impl Context {
                 "2:",
                 "pop rbx",
                 "pop rbp",
-                call = sym call::<F>,
-                in("rdi") &raw mut pick,
+                call = sym call_pick::<F>,
+                in("rdi") pick,
                 in("rsi") self.0.as_ptr(),
                 in("rdx") top,
                 out("r12") _, out("r13") _, out("r14") _, out("r15") _,
@@ -127,6 +138,11 @@ impl Context {
             );
         }
     }
+}
+
+extern "C" fn call_pick<F: FnOnce(&mut PreemptGuard) -> Resume>(pick: *mut F) -> Resume {
+    // SAFETY: `switch` gave up the closure, and its guard passes to the resumed context.
+    unsafe { pick.read()(&mut PreemptGuard::inherited()) }
 }
 
 /// Calls `f` on the stack that ends at `top`.

@@ -165,10 +165,13 @@ pub struct PreemptGuard(PhantomData<*mut ()>);
 
 impl PreemptGuard {
     #[inline(always)]
+    #[cfg_attr(debug_assertions, track_caller)]
     pub fn new() -> Self {
         // SAFETY: changes only this core's count, in one instruction.
         unsafe { asm!("add dword ptr gs:[{}], 1", const GUARDS, options(nostack)) };
-        Self(PhantomData)
+        let guard = Self(PhantomData);
+        super::guard_sites::note(&guard, None);
+        guard
     }
 
     /// Stands for a guard that was taken on another stack or by assembly.

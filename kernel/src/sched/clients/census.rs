@@ -2,7 +2,7 @@
 
 use crate::memory::{stack::Stack, stack_pool};
 use crate::sched::model::goroutine::Goroutine;
-use crate::sched::model::{global, proc};
+use crate::sched::model::{custom, global, proc};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// The goroutine that `stack` belongs to.
@@ -19,7 +19,10 @@ pub unsafe fn owner<'a>(stack: Stack) -> Option<&'a Goroutine> {
 pub unsafe fn all<'a>() -> impl Iterator<Item = &'a Goroutine> {
     // SAFETY: the caller's promise.
     unsafe {
-        let queued = proc::all().flat_map(|p| p.queue.peek()).chain(global::peek());
+        let after = |id| (custom::get()?.peek)(id);
+        let with_policy = core::iter::successors(after(0), move |g| after(g.id()));
+        let queued =
+            proc::all().flat_map(|p| p.queue.peek()).chain(global::peek()).chain(with_policy);
         stack_pool::all().filter_map(|stack| owner(stack)).chain(queued.filter(|g| g.is_new()))
     }
 }

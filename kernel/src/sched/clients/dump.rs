@@ -10,7 +10,7 @@ use crate::machine::{PreemptGuard, console::Stream, context, cpu, world::WORLD};
 use crate::memory::{stack::Peeker, stack_pool};
 use crate::sched::model::goroutine::{self, Goroutine, Identity, State};
 use crate::sched::model::{M, counters, settings, trace};
-use crate::sched::run::preempt;
+use crate::sched::run::{preempt, wake};
 use crate::support::reference::Ref;
 use burrow_abi::boot::ALL_GOROUTINES;
 use burrow_abi::trace::Event;
@@ -27,13 +27,42 @@ pub fn deadlock() -> ! {
         if unwind::report_fatal_panic(report) {
             return;
         }
-        let why = match counters::goroutines() {
-            0 => "no goroutines (main called runtime.Goexit)",
-            _ => "all goroutines are asleep",
-        };
-        report.headline(format_args!("fatal error: {why} - deadlock!"));
+        if !report_lost(report) {
+            report.headline(format_args!("fatal error: {} - deadlock!", why_all_wait()));
+        }
         all(report, None);
     })
+}
+
+/// With every core idle, a goroutine that is not parked is the scheduler's own fault. Returns whether
+/// there is one.
+fn report_lost(report: &mut Report) -> bool {
+    // SAFETY: every other core has stopped.
+    let all = || unsafe { census::all() };
+    let unseen = counters::goroutines().saturating_sub(all().count());
+    let lost = all().find(|g| matches!(g.state(), State::Runnable | State::Running));
+    match lost {
+        Some(g) if wake::any_work() => report.headline(format_args!(
+            "fatal error: a wake-up was lost: {} is runnable, and every M sleeps",
+            g.identity
+        )),
+        Some(g) => report.headline(format_args!(
+            "fatal error: {} was lost: it is not parked, in no queue, and on no M",
+            g.identity
+        )),
+        None if unseen > 0 => report.headline(format_args!(
+            "fatal error: a goroutine was lost: {unseen} in all never ran, and are in no queue"
+        )),
+        None => {}
+    }
+    lost.is_some() || unseen > 0
+}
+
+fn why_all_wait() -> &'static str {
+    match counters::goroutines() {
+        0 => "no goroutines (main called runtime.Goexit)",
+        _ => "all goroutines are asleep",
+    }
 }
 
 /// Shows every goroutine, and returns.
@@ -132,10 +161,9 @@ fn by_groups<'a>(
         if count <= 2 {
             lowest.iter().flatten().for_each(|g| with_holders(report, g, peeker));
         } else {
-            if has_one_obstacle {
-                with_holders(report, g, peeker)
-            } else {
-                with_panics(report, g)
+            match has_one_obstacle {
+                true => with_holders(report, g, peeker),
+                false => with_panics(report, g),
             }
             let names = core::fmt::from_fn(|f| {
                 let mut named = others.iter().flatten().enumerate();
@@ -170,12 +198,14 @@ fn thread_on(core: usize) -> Option<M> {
     unsafe { Ref::from_raw(cpu::core(core).thread.load(Relaxed).cast()) }
 }
 
-/// Writes where a core was stopped, if that was on its M's g0.
+/// Writes where a core was stopped, if that was on its M's g0, or in a custom policy.
 fn scheduler_stack(report: &mut Report, core: usize, peeker: &Peeker) {
-    let is_in_scheduler = cpu::core(core).goroutine.load(Relaxed).is_null();
-    let (Some(m), Some(frame), true) = (thread_on(core), report.position(core), is_in_scheduler)
-    else {
-        return;
+    // SAFETY: every other core has stopped, so its goroutine stays.
+    let g = unsafe { cpu::core(core).goroutine.load(Relaxed).cast::<Goroutine>().as_ref() };
+    let (m, frame) = match (g, thread_on(core), report.position(core)) {
+        (None, Some(m), Some(frame)) => (m, frame),
+        (Some(policy), None, _) => return live_goroutine(report, policy),
+        _ => return,
     };
     // The chain of frames leads on into the goroutine that last switched here. It is cut off, with the
     // one address of that goroutine's that is on g0.

@@ -1,4 +1,4 @@
-//! Whom a parked goroutine waits for. Only reports need to know.
+//! Whom a parked goroutine waits for. Only reports need to know, and a policy as it takes over.
 #![deny(unsafe_code)]
 
 use crate::memory::stack::Peeker;
@@ -6,6 +6,9 @@ use crate::sched::model::goroutine::{Goroutine, State};
 use alloc::vec::Vec;
 use burrow_abi::trace::WaitReason;
 use core::mem::offset_of;
+
+/// A mutex's state is its holder's id times this, and some flags.
+pub const MUTEX_HOLDER: u64 = 8;
 
 /// In place of an id: this entry is vacant, and the other bits are the next such.
 const VACANT: u64 = 1 << 63;
@@ -70,10 +73,10 @@ impl Holders {
 
 /// The wait of one goroutine for others.
 #[derive(Clone, Copy)]
-pub(super) struct Obstacle<'a> {
+pub struct Obstacle<'a> {
     peeker: &'a Peeker,
     pub reason: WaitReason,
-    address: usize,
+    pub address: usize,
 }
 
 impl<'a> Obstacle<'a> {
@@ -91,6 +94,7 @@ impl<'a> Obstacle<'a> {
         let is_shared = matches!(self.reason, WaitReason::RwLockRead | WaitReason::RwLockWrite);
         let more = offset_of!(Holders, more_at);
         let id = match entry {
+            0 if self.reason == WaitReason::Mutex => self.word(0)? / MUTEX_HOLDER as usize,
             0 => self.word(0)?,
             _ if !is_shared || entry > self.word(more + 8)? => return None,
             _ => self.peeker.word(self.word(more)? + 8 * (entry - 1))?,

@@ -1,6 +1,6 @@
 //! Tier 3: what builds on the loop. None of it is needed to understand scheduling.
 
-mod census;
+pub mod census;
 mod cycles;
 pub mod dump;
 mod groups;

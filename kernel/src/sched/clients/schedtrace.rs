@@ -30,7 +30,7 @@ pub fn print_if_due(guard: &PreemptGuard, now: Nanos) -> Nanos {
 }
 
 fn print(now: Nanos, detail: Option<&WorldStopped>) -> fmt::Result {
-    let stats = stats::read();
+    let stats = stats::read(|_| Default::default());
     let mut console = CONSOLE.lock();
     let out = console.select(Stream::Stderr);
     let (milliseconds, procs) = (now / MILLISECOND, proc::count());

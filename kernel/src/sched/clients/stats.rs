@@ -1,7 +1,8 @@
 //! `runtime::stats`.
 #![deny(unsafe_code)]
 
-use crate::sched::model::{IDLE, counters, global, pool, proc};
+use crate::sched::model::times::{Kind, Times};
+use crate::sched::model::{IDLE, counters, custom, global, pool, proc};
 
 macro_rules! define {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -21,11 +22,18 @@ macro_rules! define {
             pub spinning_threads: usize,
             /// The Ps that no M holds.
             pub idle_procs: usize,
-            /// The length of the global queue.
+            /// The length of the global queue, or how many goroutines a [policy](crate::policy) holds.
             pub global_queue: usize,
+            /// Each time that a goroutine was runnable, from then until it ran.
+            pub waiting: Times,
+            /// From each goroutine's creation until it first ran.
+            pub response: Times,
+            /// From each goroutine's creation until its end.
+            pub turnaround: Times,
         }
 
-        pub fn read() -> Stats {
+        /// To name [`times::read`](crate::sched::times::read) costs every switch, so that is left to the caller.
+        pub fn read(times: fn(Kind) -> Times) -> Stats {
             let (threads, idle_threads) = pool::counts();
             Stats {
                 $($name: counters::total(|counters| &counters.$name),)*
@@ -34,7 +42,10 @@ macro_rules! define {
                 idle_threads,
                 spinning_threads: IDLE.spinners(),
                 idle_procs: IDLE.count(),
-                global_queue: global::len(),
+                global_queue: global::len() + custom::len(),
+                waiting: times(Kind::Waiting),
+                response: times(Kind::Response),
+                turnaround: times(Kind::Turnaround),
             }
         }
     };

@@ -7,12 +7,12 @@ use crate::machine::clock::{self, Nanos, SECOND};
 use crate::machine::crash::{self, Report};
 use crate::machine::{PreemptGuard, backtrace::Backtrace, console::note};
 use crate::sched::model::goroutine::{self, Goroutine, Identity};
-use crate::sched::model::{panic::Catcher, panic::catch_unwind, site, timer::Timer};
+use crate::sched::model::{panic::Catcher, site, timer::Timer};
 use crate::sched::run::{park, schedule};
 use alloc::boxed::Box;
 use core::any::Any;
 
-pub use crate::sched::model::panic::Panic;
+pub use crate::sched::model::panic::{Panic, catch_unwind};
 
 /// Whose job it is to begin a panic: ours, or that of `std`.
 #[cfg_attr(feature = "std", path = "unwind/with_std.rs")]

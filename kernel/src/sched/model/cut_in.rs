@@ -124,7 +124,7 @@ pub fn is_flooded(p: Held) -> bool {
 #[inline(always)]
 pub fn note_fair_turn(p: Held, source: Source, now: Nanos) {
     p.cut_in().last_fair_turn.set(now);
-    if matches!(source, Source::GlobalBatch | Source::Stolen) {
+    if matches!(source, Source::GlobalBatch | Source::Stolen | Source::Policy) {
         p.cut_in().events.set(0);
     }
 }

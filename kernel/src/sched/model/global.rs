@@ -6,10 +6,10 @@
 
 use super::proc::{self, Held, QUEUE_CAPACITY};
 use super::{goroutine::Goroutine, rights::Runnable, trace};
-use crate::machine::{Rank, SpinLock};
+use crate::machine::{PerCore, PreemptGuard, Rank, SpinLock, cpu::per_core};
 use crate::support::fifo::Fifo;
 use burrow_abi::trace::{Event, Queue};
-use core::{sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
+use core::{cell::Cell, sync::atomic::AtomicUsize, sync::atomic::Ordering::Relaxed};
 use smallvec::SmallVec;
 
 const MAX_URGENT: usize = 64;
@@ -46,6 +46,15 @@ pub fn len() -> usize {
 fn append(queue: &mut Fifo<Runnable>, g: Runnable) {
     trace::about(&g, |g| Event::Enqueue { g, queue: Queue::Global });
     queue.push_back(g);
+    set_owes_wake_up(true);
+}
+
+/// Whoever adds a goroutine must then look for an idle P. That is needed only in a narrow race, so a checked
+/// build makes sure of it. Returns what the flag was.
+#[inline(always)]
+pub fn set_owes_wake_up(owes: bool) -> bool {
+    static OWES: PerCore<Cell<bool>> = per_core!(Cell::new(false));
+    cfg!(debug_assertions) && OWES.get(&PreemptGuard::new()).replace(owes)
 }
 
 #[inline(always)]

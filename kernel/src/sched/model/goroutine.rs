@@ -1,6 +1,6 @@
 //! G: a goroutine. Who may run one is the subject of [`rights`](super::rights).
 
-use super::{panic::Unwinding, site::Site, timer::Place};
+use super::{panic::Unwinding, site::Site, timer::Place, times::Stamps};
 use crate::machine::{PreemptGuard, clock::Nanos, context::Context, cpu};
 use crate::memory::{stack::Stack, stack_pool};
 use alloc::sync::Arc;
@@ -31,6 +31,8 @@ pub enum Flag {
     SeenParked = 2,
     /// The scavenger may have taken its stack's last page away.
     Frozen = 4,
+    /// Its [times](super::times) are measured.
+    Timed = 16,
 }
 
 /// One more such bit: it has never run, so it needs a stack and a first frame.
@@ -57,6 +59,8 @@ pub struct Goroutine {
     // For its holder: the M that runs it, the queue that it is in, or the one who wakes it.
     pub reason: Cell<WaitReason>,
     flags: Cell<u8>,
+    /// Only a [custom](super::custom) policy looks at this.
+    pub priority: Cell<i8>,
     pub context: Context,
     pub cpu_time: Cell<Nanos>,
     /// `None` until it first runs.
@@ -64,6 +68,9 @@ pub struct Goroutine {
     /// While it waits for a lock or a goroutine: where the id of the one that it waits for is.
     pub waits_for: Cell<*const AtomicU64>,
     pub unwinding: Unwinding,
+    pub(super) stamps: Stamps,
+    /// For a custom policy: its own word, and the CPU time at which it last picked this goroutine.
+    pub picked: Cell<(u64, Nanos)>,
     /// Where the C layer keeps its thread-locals, once it has any.
     #[cfg(feature = "std")]
     pub locals: Cell<*const ()>,
@@ -84,17 +91,29 @@ impl Goroutine {
             claimed: AtomicBool::new(false),
             reason: Cell::new(WaitReason::Sleep),
             flags: Cell::new(NEW),
+            priority: Cell::new(0),
             context: Context::new(),
             cpu_time: Cell::new(0),
             stack: Cell::new(stack),
             waits_for: Cell::new(ptr::null()),
             unwinding: Unwinding::default(),
+            stamps: Stamps::default(),
+            picked: Cell::new((0, 0)),
             #[cfg(feature = "std")]
             locals: Cell::new(ptr::null()),
             timeout: Place::new(),
             entry,
             identity,
         }
+    }
+
+    /// One that stands for code which runs outside the scheduler's loop, on `stack`.
+    pub fn stand_in(identity: Identity, stack: Stack) -> Self {
+        extern "C" fn never() -> ! {
+            unreachable!("it is in no queue")
+        }
+        let (state, flags) = (AtomicU8::new(State::Running as u8), Cell::new(0));
+        Self { state, flags, ..Self::new(identity, never, Some(stack)) }
     }
 
     #[inline]
@@ -109,6 +128,10 @@ impl Goroutine {
 
     pub fn is_new(&self) -> bool {
         self.flags.get() & NEW != 0
+    }
+
+    pub(super) fn has_flags(&self) -> bool {
+        self.flags.get() != 0
     }
 
     pub fn has(&self, flag: Flag) -> bool {
@@ -145,9 +168,7 @@ impl Goroutine {
     /// Gives a goroutine that is about to run a stack that it can run on.
     #[inline(always)]
     pub(super) fn prepare_stack(&self, guard: &PreemptGuard) {
-        if self.flags.get() == 0 {
-            return;
-        } else if self.is_new() {
+        if self.is_new() {
             let stack = self.stack().unwrap_or_else(|| stack_pool::take_default(guard));
             self.stack.set(Some(stack));
             stack.owner.store(ptr::from_ref(self).cast_mut().cast(), Relaxed);
@@ -156,7 +177,7 @@ impl Goroutine {
         } else if self.has(Flag::Frozen) {
             self.stack().inspect(|stack| stack.thaw());
         }
-        self.flags.update(|flags| flags & Flag::InCall as u8);
+        self.flags.update(|flags| flags & (Flag::InCall as u8 | Flag::Timed as u8));
     }
 }
 

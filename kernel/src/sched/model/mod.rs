@@ -1,6 +1,7 @@
 //! Tier 1: what the scheduler is made of. Nothing here switches goroutines or wakes an M.
 
 pub mod counters;
+pub mod custom;
 pub mod cut_in;
 pub mod devices;
 pub mod global;
@@ -17,6 +18,7 @@ pub mod slice;
 pub mod thread;
 pub mod timer;
 pub mod timer_heap;
+pub mod times;
 pub mod trace;
 
 pub use rights::{Runnable, Stopped};

@@ -5,9 +5,10 @@ use super::cut_in::{self, CutIn};
 use super::runq::{self, RunQueue};
 use super::thread::{self, M};
 use super::{
-    global, goroutine::Goroutine, rights::Runnable, settings, slice::Slice, timer::Timers, trace,
+    custom, global, goroutine::Goroutine, rights::Runnable, settings, slice::Slice, timer::Timers,
+    trace,
 };
-use crate::machine::{PreemptGuard, clock, cpu};
+use crate::machine::{PreemptGuard, clock, cpu, world::WorldStopped};
 use alloc::boxed::Box;
 use burrow_abi::MAX_PROCS;
 use burrow_abi::trace::{Event, Queue, Release};
@@ -65,7 +66,7 @@ pub fn set_count(count: usize) {
                 calls: Counter::new(),
                 core: AtomicUsize::new(0),
                 is_held: Cell::new(false),
-                slice: Slice::default(),
+                slice: Slice::new(settings::slice()),
                 cut_in: CutIn::default(),
             })
         });
@@ -96,7 +97,13 @@ pub struct Held<'a> {
 
 #[inline(always)]
 pub fn held(guard: &PreemptGuard) -> Option<Held<'_>> {
-    Some(Held { proc: thread::try_current(guard)?.proc.get()?, guard })
+    held_by(guard, thread::try_current(guard)?)
+}
+
+/// Like [`held`], for a caller that has the M on this core at hand.
+#[inline(always)]
+pub fn held_by(guard: &PreemptGuard, m: M) -> Option<Held<'_>> {
+    Some(Held { proc: m.proc.get()?, guard })
 }
 
 /// Gives `p`, which nobody holds, to the M on this core. Go: `acquirep`.
@@ -109,6 +116,10 @@ pub fn acquire<'a>(guard: &'a PreemptGuard, m: M, p: &'static Proc) -> Held<'a> 
     trace::emit(|| Event::ProcStart { p: p.id });
     let (p, now) = (Held { proc: p, guard }, clock::now());
     p.begin_slice(now);
+    if custom::get().is_some() {
+        // A goroutine that is back from a call goes on only if the policy picks it.
+        p.slice.ends.set(now);
+    }
     if p.queue.is_empty() {
         cut_in::note_no_work(p, now);
     }
@@ -121,6 +132,21 @@ pub fn release(m: M, why: Release) -> Option<&'static Proc> {
     trace::emit(|| Event::ProcStop { p: p.id, m: m.id, why });
     p.is_held.set(false);
     m.proc.take()
+}
+
+impl Proc {
+    /// Empties its queue, in running order.
+    pub fn drain(&self, _: &WorldStopped) -> impl Iterator<Item = Runnable> {
+        // SAFETY: nobody else runs.
+        let ring = core::iter::from_fn(|| unsafe { self.queue.owner() }.pop());
+        self.queue.take_next().into_iter().chain(ring)
+    }
+
+    /// Ends its slice, and makes the next a usual one.
+    pub fn end_slice(&self, _: &WorldStopped) {
+        self.slice.ends.set(0);
+        self.slice.length.set(settings::slice());
+    }
 }
 
 impl Deref for Held<'_> {
@@ -147,7 +173,7 @@ impl<'a> Held<'a> {
     pub fn begin_slice(self, now: clock::Nanos) {
         cut_in::note_new_slice(self, now);
         self.slice.began.set(now);
-        self.slice.ends.set(now + settings::slice());
+        self.slice.ends.set(now + self.slice.length.get());
     }
 
     #[inline(always)]
@@ -159,7 +185,7 @@ impl<'a> Held<'a> {
     /// Makes `g` the next to run here. The one that was goes to the back of the ring.
     #[inline(always)]
     pub fn push_next(self, g: Runnable) {
-        trace::about(&g, move |g| Event::Enqueue { g, queue: Queue::Next(self.id) });
+        trace::about(&g, move |g| Event::Enqueue { g, queue: Queue::Next(self.proc.id) });
         if let Some(displaced) = self.local().replace_next(g) {
             self.push_back(displaced);
         }
@@ -170,7 +196,7 @@ impl<'a> Held<'a> {
     pub fn push_back(self, g: Runnable) {
         let left = if self.local().is_full() { self.overflow(g) } else { Some(g) };
         if let Some(g) = left {
-            trace::about(&g, move |g| Event::Enqueue { g, queue: Queue::Local(self.id) });
+            trace::about(&g, move |g| Event::Enqueue { g, queue: Queue::Local(self.proc.id) });
             self.local().push(g);
         }
     }

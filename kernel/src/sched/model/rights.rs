@@ -9,14 +9,14 @@
 //!             └── into_runnable ── Claim ◀── claim ── Waker ◀┘
 //! ```
 //!
-//! To drop a right loses the goroutine, which the compiler only warns of.
+//! To drop a right loses the goroutine. The compiler warns of that, and a checked build reports it.
 
 use super::goroutine::{self, Goroutine, State};
-use super::{thread::M, trace};
+use super::{thread::M, times, trace};
 use crate::machine::{PreemptGuard, clock::Nanos, context::Resume};
 use crate::support::reference::{Owned, Ref};
 use burrow_abi::trace::Event;
-use core::{ops::Deref, ptr, sync::atomic::Ordering::Relaxed};
+use core::{mem::ManuallyDrop, ops::Deref, ptr, sync::atomic::Ordering::Relaxed};
 
 /// A goroutine that is ready to run. Queues hold these.
 pub type Runnable = Owned<Goroutine>;
@@ -52,7 +52,10 @@ impl Stopped {
     pub fn start(guard: &PreemptGuard, m: M, g: Runnable, now: Nanos) -> Self {
         debug_assert!(g.state() == State::Runnable, "goroutine {} is run twice", g.id());
         g.set_state(State::Running);
-        g.prepare_stack(guard);
+        if g.has_flags() {
+            times::note_start(guard, &g, now);
+            g.prepare_stack(guard);
+        }
         m.goroutine.set(&*g);
         m.charged_until.set(now);
         Self { g, m }
@@ -70,6 +73,7 @@ impl Stopped {
     #[inline(always)]
     pub fn into_runnable(self) -> Runnable {
         self.m.goroutine.set(ptr::null());
+        times::note_runnable(&self.g);
         self.g.set_state(State::Runnable);
         self.g
     }
@@ -79,6 +83,14 @@ impl Stopped {
     pub fn park(self) {
         self.m.goroutine.set(ptr::null());
         self.g.set_state(State::Waiting);
+        self.g.into_raw();
+    }
+
+    /// Gives up a goroutine that has ended, for the caller to free.
+    #[inline(always)]
+    pub fn into_ended(self) -> *mut Goroutine {
+        self.m.goroutine.set(ptr::null());
+        self.g.into_raw()
     }
 }
 
@@ -125,7 +137,7 @@ impl Waker {
     /// `None` if another party has won. Call it under the lock of the place where the waker was left.
     #[inline(always)]
     pub fn claim(self) -> Option<Claim> {
-        (!self.is_contested || !self.g.claimed.swap(true, Relaxed)).then_some(Claim(self.g))
+        (!self.is_contested || !self.g.claimed.swap(true, Relaxed)).then(|| Claim(self.g))
     }
 }
 
@@ -136,7 +148,7 @@ pub struct Claim(Ref<Goroutine>);
 impl Claim {
     #[inline(always)]
     pub fn into_runnable(self) -> Runnable {
-        let Self(g) = self;
+        let g = ManuallyDrop::new(self).0;
         // The goroutine may not have left its stack yet, and two cores must never be on one stack.
         // It has preemption off, and is a few instructions from leaving.
         while g.state() != State::Waiting {
@@ -144,8 +156,16 @@ impl Claim {
         }
         let by = || goroutine::try_current().map_or(0, |by| by.id());
         trace::emit(move || Event::Ready { g: g.id(), by: by() });
+        times::note_runnable(&g);
         g.set_state(State::Runnable);
         // SAFETY: `Stopped::park` has given up the right, and a wait has one claim.
         unsafe { Owned::new(g) }
+    }
+}
+
+#[cfg(debug_assertions)]
+impl Drop for Claim {
+    fn drop(&mut self) {
+        panic!("goroutine {} is lost: its `Claim` was dropped, so nobody can wake it", self.0.id())
     }
 }

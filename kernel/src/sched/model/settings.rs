@@ -4,9 +4,9 @@
 use crate::machine::clock::{MICROSECOND, MILLISECOND, Nanos};
 use crate::machine::console::note;
 use burrow_abi::boot::Entry;
-use core::{sync::atomic::AtomicU64, sync::atomic::Ordering::Relaxed};
 
 pub struct Settings {
+    slice: Nanos,
     pub preemption: bool,
     /// How often to print the scheduler's state.
     pub schedtrace: Option<Nanos>,
@@ -22,8 +22,6 @@ pub struct Settings {
 }
 
 static SETTINGS: spin::Once<Settings> = spin::Once::new();
-/// Apart from the rest, since every switch reads it.
-static SLICE: AtomicU64 = AtomicU64::new(10 * MILLISECOND);
 
 /// Reads `name=value,name=value`. Names that only Go knows are ignored, as Go ignores ours.
 pub fn init<'a>(godebug: &str, record: impl Iterator<Item = Entry<'a>>) {
@@ -45,10 +43,8 @@ pub fn init<'a>(godebug: &str, record: impl Iterator<Item = Entry<'a>>) {
         }
         number.filter(|&number| number > 0).map(Nanos::from)
     };
-    if let Some(microseconds) = number("slice") {
-        SLICE.store(microseconds * MICROSECOND, Relaxed);
-    }
     SETTINGS.call_once(|| Settings {
+        slice: number("slice").map_or(10 * MILLISECOND, |microseconds| microseconds * MICROSECOND),
         preemption: number("asyncpreemptoff").is_none(),
         schedtrace: number("schedtrace").map(|milliseconds| milliseconds * MILLISECOND),
         scheddetail: number("scheddetail").is_some(),
@@ -70,7 +66,6 @@ pub fn traceback() -> Option<u8> {
     SETTINGS.get().map(|settings| settings.traceback)
 }
 
-#[inline(always)]
 pub fn slice() -> Nanos {
-    SLICE.load(Relaxed)
+    get().slice
 }

@@ -2,7 +2,7 @@
 //! shares, so they survive however the run ends.
 
 use super::goroutine::{self, Goroutine};
-use super::{site, thread};
+use super::{custom, site, thread};
 use crate::machine::backtrace::Callers;
 use crate::machine::paging::Access;
 use crate::machine::{PreemptGuard, clock, cpu, pci, tracepoint};
@@ -10,6 +10,7 @@ use crate::memory;
 use burrow_abi::trace::{BUFFER_BYTES, Event, Origin, Recorder, Stack, WaitReason};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+static WATCHER: spin::Once<fn(&Event)> = spin::Once::new();
 static RECORDER: spin::Once<Recorder<'static>> = spin::Once::new();
 
 /// The tracepoints are also on for `--chaos`, and the buffer is also there for `--profile`.
@@ -30,6 +31,15 @@ pub fn init(wants_events: bool) {
         RECORDER.call_once(|| Recorder::new(words));
         WANTS_EVENTS.store(wants_events, Relaxed);
     }
+}
+
+/// Has `watcher` see every event from now on, in a checked build. The labs' tests use this.
+///
+/// # Safety
+/// It runs inside the scheduler, so it must not block, wake, allocate or print.
+pub unsafe fn watch(watcher: fn(&Event)) {
+    WATCHER.call_once(|| watcher);
+    WANTS_EVENTS.store(true, Relaxed);
 }
 
 /// Marks where the program ended.
@@ -53,7 +63,7 @@ pub fn park(g: &Goroutine) {
 #[inline(always)]
 pub fn here<T: Copy>(detail: T, event: impl for<'a> FnOnce(u64, &'a T, Stack<'a>) -> Event<'a>) {
     when_tracing(move || {
-        if let Some(g) = goroutine::try_current() {
+        if let Some(g) = goroutine::try_current().filter(|_| !custom::is_caller()) {
             record(&event(g.id(), &detail, own_callers(&g).stack()));
         }
     });
@@ -85,7 +95,7 @@ fn when_tracing(f: impl FnOnce()) {
             f();
         }
     }
-    if tracepoint::is_enabled() {
+    if cfg!(debug_assertions) || tracepoint::is_enabled() {
         call(f);
     }
 }
@@ -96,7 +106,6 @@ pub fn emit_each<'a, T>(items: impl Iterator<Item = T>, event: impl Fn(T) -> Eve
     when_tracing(move || items.for_each(|item| record(&event(item))));
 }
 
-/// Appends to the buffer, which must be there.
 #[cold]
 #[inline(never)]
 pub fn record(event: &Event) {
@@ -104,5 +113,6 @@ pub fn record(event: &Event) {
     let m = thread::try_current(&guard);
     let p = m.and_then(|m| m.proc.get()).map(|p| p.id);
     let origin = Origin { time: clock::now(), core: cpu::index() as u8, m: m.map(|m| m.id), p };
-    RECORDER.wait().record(origin, event);
+    RECORDER.get().inspect(|recorder| recorder.record(origin, event));
+    WATCHER.get().inspect(|watcher| watcher(event));
 }

@@ -15,7 +15,7 @@ use crate::machine::clock::{self, MICROSECOND, Nanos};
 use crate::machine::{PreemptGuard, alarm};
 use crate::sched::model::goroutine::{self, Flag, Goroutine};
 use crate::sched::model::thread::{self, Assignment, Blocked};
-use crate::sched::model::{Held, IDLE, M, counters, global, proc, timer, trace};
+use crate::sched::model::{Held, IDLE, M, counters, custom, global, proc, timer, trace};
 use burrow_abi::trace::{Event, Release, Return};
 
 /// A call that takes longer than this loses its P.
@@ -47,10 +47,12 @@ pub fn in_call() -> bool {
 /// Go: `entersyscall`.
 fn enter() {
     let guard = PreemptGuard::new();
+    // Only the code of a custom policy runs without a P.
+    let Some(p) = proc::held(&guard) else { custom::report_blocking() };
     let g = goroutine::current();
     g.mark(Flag::InCall, true);
     counters::here(&guard).syscalls.add(1);
-    let p = proc::held(&guard).expect("a running goroutine has a P");
+    p.calls.add(1);
     begin_call(p, thread::current(&guard), &g);
 }
 
@@ -60,7 +62,6 @@ fn enter() {
 pub(super) fn begin_call(p: Held, m: M, g: &Goroutine) {
     trace::about(g, |g| Event::SyscallEnter { g });
     g.set_syscall(true);
-    p.calls.add(1);
     let now = clock::now();
     m.call_began.set(now);
     alarm::no_later_than(p.guard, now + LONG_CALL);

@@ -17,4 +17,4 @@ pub mod spawn;
 mod steal;
 pub mod sysmon;
 mod timers;
-mod wake;
+pub mod wake;

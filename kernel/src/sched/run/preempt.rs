@@ -7,7 +7,9 @@ use super::policy::{self, Cause};
 use super::{cores, handoff, schedule, sysmon};
 use crate::machine::clock::{self, Nanos};
 use crate::machine::{PreemptGuard, alarm, context::Resume};
-use crate::sched::model::{Held, M, Stopped, counters, cut_in, goroutine::State, proc, settings};
+use crate::sched::model::{
+    Held, M, Stopped, counters, custom, cut_in, goroutine::State, proc, settings,
+};
 use burrow_abi::trace::{Source, Stop};
 
 /// Gives a slice to the goroutine that `p` is about to run, and makes sure of an alarm at its end.
@@ -34,7 +36,9 @@ pub fn step_aside(guard: &mut PreemptGuard, job: impl FnOnce(&mut PreemptGuard, 
         schedule::on_g0(guard, |guard, m, g| {
             job(guard, m);
             cores::share(guard, m);
-            if let Some(woken) = cut_in::adopt(guard) {
+            if let Some(policy) = custom::get() {
+                (policy.interrupted)(guard);
+            } else if let Some(woken) = cut_in::adopt(guard) {
                 policy::enqueue_woken(guard, woken);
             }
             let now = clock::now();
@@ -61,9 +65,7 @@ fn resume_or_preempt(guard: &mut PreemptGuard, m: M, g: Stopped, now: Nanos) -> 
         Some(_) => Stop::Preempted,
     };
     counters::here(guard).preemptions.add(1);
-    schedule::run_another(guard, m, g, |guard, g| {
-        schedule::requeue(guard, g, why, Cause::HadItsTurn)
-    })
+    schedule::run_another(guard, m, g, |guard, g| schedule::requeue(guard, g, why))
 }
 
 /// The slice is over, so the goroutine in `runnext` has nothing to inherit. Without this, a chain of
@@ -72,7 +74,7 @@ fn resume_or_preempt(guard: &mut PreemptGuard, m: M, g: Stopped, now: Nanos) -> 
 pub(super) fn demote_next(p: Held) {
     match p.queue.take_next() {
         Some(g) if cut_in::is_promised_to(p, &g) => p.push_next(g),
-        Some(g) => policy::enqueue(p.guard, g, Cause::HadItsTurn),
+        Some(g) => policy::enqueue(p.guard, g, Cause::HadItsTurn(Stop::Preempted)),
         None => {}
     }
 }

@@ -71,10 +71,7 @@ fn remove_procs(stopped: &WorldStopped, count: usize) -> usize {
     }
     for p in proc::in_service().skip(count) {
         IDLE.take(p.id);
-        // SAFETY: nobody holds the P now.
-        let ring = core::iter::from_fn(|| unsafe { p.queue.owner() }.pop());
-        let mut queued: SmallVec<[_; QUEUE_CAPACITY + 1]> =
-            p.queue.take_next().into_iter().chain(ring).collect();
+        let mut queued: SmallVec<[_; QUEUE_CAPACITY + 1]> = p.drain(stopped).collect();
         // These have waited already, so they go to the front, in their order.
         queued.drain(..).rev().for_each(global::push_front);
     }

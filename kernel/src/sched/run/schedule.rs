@@ -10,7 +10,7 @@ use crate::machine::context::{Context, Resume};
 use crate::machine::{PreemptGuard, trap};
 use crate::sched::model::goroutine::{self, Flag};
 use crate::sched::model::{
-    Held, IDLE, M, Runnable, Stopped, counters, cut_in, proc, thread, trace,
+    Held, IDLE, M, Runnable, Stopped, counters, custom, cut_in, global, proc, thread, trace,
 };
 use burrow_abi::trace::{Event, Source, Stop};
 
@@ -32,7 +32,7 @@ pub fn run_forever(mut guard: PreemptGuard, m: M) -> ! {
 #[inline(never)]
 fn schedule(guard: &mut PreemptGuard, m: M, mut now: Nanos) -> Resume {
     loop {
-        if let Some(p) = proc::held(guard)
+        if let Some(p) = proc::held_by(guard, m)
             && let Some((g, from)) = policy::pick(p, m, &mut now)
         {
             return execute(p, m, g, from, now);
@@ -86,7 +86,8 @@ pub(super) unsafe fn on_g0(
     guard: &mut PreemptGuard,
     job: impl FnOnce(&mut PreemptGuard, M, Stopped) -> Resume,
 ) {
-    let (m, g) = (thread::current(guard), goroutine::current());
+    let Some(m) = thread::try_current(guard) else { custom::report_blocking() };
+    let g = goroutine::current();
     trap::require_interrupts();
     // SAFETY: an M's g0 is unused while it runs a goroutine.
     unsafe {
@@ -117,8 +118,9 @@ pub(super) fn run_another(
 ) -> Resume {
     let now = clock::now();
     m.charge(now);
-    if let Some(p) = proc::held(guard).filter(|p| p.slice().is_over(now)) {
+    if let Some(p) = proc::held_by(guard, m).filter(|p| p.slice().is_over(now)) {
         preempt::demote_next(p);
+        assert!(!global::set_owes_wake_up(false), "a goroutine was queued, and no idle P woken");
     }
     put_away(guard, g);
     schedule(guard, m, now)
@@ -126,9 +128,9 @@ pub(super) fn run_another(
 
 /// Queues a goroutine that could have gone on. Go: `goschedImpl`.
 #[inline(always)]
-pub(super) fn requeue(guard: &PreemptGuard, g: Stopped, why: Stop, cause: Cause) {
+pub(super) fn requeue(guard: &PreemptGuard, g: Stopped, why: Stop) {
     trace::about(&g, move |g| Event::Stop { g, why });
-    policy::enqueue(guard, g.into_runnable(), cause);
+    policy::enqueue(guard, g.into_runnable(), Cause::HadItsTurn(why));
 }
 
 /// Lets every other runnable goroutine go first. Go: `Gosched`.
@@ -136,12 +138,15 @@ pub(super) fn requeue(guard: &PreemptGuard, g: Stopped, why: Stop, cause: Cause)
 pub fn yield_now() {
     let mut guard = PreemptGuard::new();
     counters::here(&guard).yields.add(1);
-    leave(&mut guard, |guard, g| requeue(guard, g, Stop::Yielded, Cause::HadItsTurn));
+    leave(&mut guard, |guard, g| requeue(guard, g, Stop::Yielded));
 }
 
 /// Lets this P's other goroutines go first. Go: `goyield`.
 pub fn yield_locally() {
-    leave(&mut PreemptGuard::new(), |guard, g| requeue(guard, g, Stop::Yielded, Cause::MadeWay));
+    leave(&mut PreemptGuard::new(), |guard, g| {
+        trace::about(&g, |g| Event::Stop { g, why: Stop::Yielded });
+        policy::enqueue(guard, g.into_runnable(), Cause::MadeWay);
+    });
 }
 
 /// Whether a goroutine that waits for a lock may spin. Go: `sync_runtime_canSpin`.

@@ -5,7 +5,9 @@ use super::{explore, hooks::HOOKS, schedule};
 use crate::machine::{PerCore, PreemptGuard, context::Context, cpu, cpu::per_core};
 use crate::memory::{heap, stack::Stack, stack_pool};
 use crate::sched::model::goroutine::{self, Goroutine, Identity};
-use crate::sched::model::{Runnable, counters, panic, panic::Catcher, site::Site, trace};
+use crate::sched::model::{
+    Runnable, counters, custom, panic, panic::Catcher, site::Site, times, trace,
+};
 use crate::support::reference::Ref;
 use alloc::sync::Arc;
 use burrow_abi::trace::Event;
@@ -18,13 +20,14 @@ pub struct Options {
     /// With `None`, it gets a default stack when it first runs.
     pub stack: Option<Stack>,
     pub site: Site,
+    pub priority: i8,
 }
 
 impl Options {
     #[inline]
     #[track_caller]
     pub fn here() -> Self {
-        Self { name: None, stack: None, site: Site::here() }
+        Self { name: None, stack: None, site: Site::here(), priority: 0 }
     }
 }
 
@@ -42,7 +45,9 @@ pub struct Counted(());
 impl Drop for Counted {
     #[inline]
     fn drop(&mut self) {
-        counters::here(&PreemptGuard::new()).exited.add(1);
+        let guard = PreemptGuard::new();
+        times::note_end(&guard);
+        counters::here(&guard).exited.add(1);
     }
 }
 
@@ -86,13 +91,20 @@ where
     let guard = PreemptGuard::new();
     let id = next_id(&guard);
     let parent = goroutine::try_current().map_or(0, |parent| parent.id());
-    let identity = Identity { id, parent, name: options.name, site: options.site };
-    let goroutine = Goroutine::new(identity, main::<T, Body, Finish>, options.stack);
+    let Options { name, stack, site, priority } = options;
     // SAFETY: the block is new, the goroutine is its first field, and `main` frees it.
     let g = unsafe {
-        spawned.cast().write(Spawned { goroutine, body, finish });
+        let goroutine = Goroutine::new(Identity { id, parent, name, site }, main::<T, Body, Finish>, stack);
+        spawned.cast().write(goroutine);
+        let spawned = spawned.cast::<Spawned<Body, Finish>>();
+        (&raw mut (*spawned.as_ptr()).body).write(body);
+        (&raw mut (*spawned.as_ptr()).finish).write(finish);
         Runnable::new(Ref::new(spawned.cast()))
     };
+    if priority != 0 {
+        g.priority.set(priority);
+        custom::note_priority(id, priority);
+    }
     announce(&guard, g);
     id
 }
@@ -100,9 +112,11 @@ where
 #[inline(never)]
 fn announce(guard: &PreemptGuard, g: Runnable) {
     counters::here(guard).spawned.add(1);
-    let Identity { id, parent, name, site } = &g.identity;
-    explore::spawning(*parent);
-    trace::emit(|| {
+    let identity = &g.identity;
+    times::note_new(&g);
+    explore::spawning(identity.parent);
+    trace::emit(move || {
+        let Identity { id, parent, name, site } = identity;
         let (name, file, line) =
             (name.as_deref().unwrap_or(""), site.location.file(), site.location.line());
         Event::Create { g: *id, parent: *parent, name, file, line, callers: site.callers.stack() }
@@ -112,7 +126,7 @@ fn announce(guard: &PreemptGuard, g: Runnable) {
 
 /// Cores take ids in batches, so that they seldom share the counter.
 #[inline]
-fn next_id(guard: &PreemptGuard) -> u64 {
+pub fn next_id(guard: &PreemptGuard) -> u64 {
     const BATCH: u64 = 16;
     static TAKEN: AtomicU64 = AtomicU64::new(0);
     static LAST: PerCore<Cell<u64>> = per_core!(Cell::new(0));
@@ -145,7 +159,7 @@ extern "C" fn main<T, Body: FnOnce() -> T, Finish: FnOnce(Option<T>, Counted)>()
 fn exit(layout: Layout) -> ! {
     schedule::leave(&mut PreemptGuard::new(), move |guard, g| {
         trace::about(&g, |g| Event::Exit { g });
-        let g = g.into_runnable().into_raw();
+        let g = g.into_ended();
         // SAFETY: it is off its stack for good, and in no queue. Its closures have been moved out.
         unsafe {
             stack_pool::give_back(guard, (*g).stack().unwrap_unchecked());

@@ -5,13 +5,14 @@ use super::{cores, explore::turns, schedule, steal};
 use crate::machine::PreemptGuard;
 use crate::sched::model::proc::{self, Proc};
 use crate::sched::model::{
-    IDLE, M, counters, global, idle::Spinner, pool, thread::Assignment, trace,
+    IDLE, M, counters, custom, global, idle::Spinner, pool, thread::Assignment, trace,
 };
 use burrow_abi::trace::{Event, Release};
 
 /// Call this after putting a goroutine in a queue. Go: `wakep`.
 #[inline(always)]
 pub fn work_added(guard: &PreemptGuard) {
+    global::set_owes_wake_up(false);
     start_spinner(guard, IDLE.work_added());
 }
 
@@ -38,7 +39,7 @@ pub fn start_thread(guard: &PreemptGuard, assignment: Assignment) {
 
 /// Whether any queue holds a goroutine.
 pub fn any_work() -> bool {
-    global::len() > 0 || proc::in_service().any(|p| !p.queue.is_empty())
+    global::len() + custom::len() > 0 || proc::in_service().any(|p| !p.queue.is_empty())
 }
 
 /// Lets `p`, whose queue is empty, go idle, and then looks in every queue one last time.

@@ -76,6 +76,7 @@ macro_rules! word {
 }
 
 word!(u32);
+word!(u64);
 word!(usize);
 word!(*mut T, T);
 
@@ -91,6 +92,7 @@ impl Word for bool {
 
 pub type AtomicBool = Atomic<bool>;
 pub type AtomicU32 = Atomic<u32>;
+pub type AtomicU64 = Atomic<u64>;
 pub type AtomicUsize = Atomic<usize>;
 pub type AtomicPtr<T> = Atomic<*mut T>;
 

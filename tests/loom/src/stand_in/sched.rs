@@ -95,6 +95,28 @@ pub mod park {
     }
 }
 
+/// No policy is ever set here.
+pub mod custom {
+    #[derive(Clone, Copy)]
+    pub struct Heir {
+        pub id: u64,
+        pub is_urgent: bool,
+    }
+
+    pub struct Hooks {
+        pub waits_for_mutex: fn(usize, u64, u64),
+        pub choose_heir: fn(usize) -> Option<Heir>,
+    }
+
+    pub fn get() -> Option<Hooks> {
+        None
+    }
+}
+
+pub mod holders {
+    pub const MUTEX_HOLDER: u64 = 8;
+}
+
 pub mod observe {
     pub use burrow_abi::trace::Operation;
 

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::machine::{cpu, crash};
 use crate::sched::clients::{dump, observe};
-use crate::sched::model::{goroutine, panic::Catcher};
+use crate::sched::model::{custom, goroutine, panic::Catcher};
 use alloc::{boxed::Box, string::ToString};
 use core::{any::Any, panic::Location, panic::PanicInfo};
 
@@ -14,7 +14,7 @@ fn panic(info: &PanicInfo) -> ! {
     let g = goroutine::try_current().filter(|_| cpu::guards() == 0);
     let location = info.location().unwrap_or(Location::caller());
     let Some(g) = g else {
-        crash::fatal!("panic in the runtime: {} at {location}", info.message())
+        crash::fatal!("panic in {}: {} at {location}", custom::culprit(), info.message())
     };
 
     g.unwinding.is_panicking.set(true);

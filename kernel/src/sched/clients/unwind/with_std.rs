@@ -4,7 +4,7 @@
 use super::{Panic, backtrace_of, note_fatal_panic};
 use crate::machine::{backtrace::Backtrace, console::CONSOLE, cpu, crash};
 use crate::sched::clients::observe;
-use crate::sched::model::{goroutine, panic::Catcher};
+use crate::sched::model::{custom, goroutine, panic::Catcher};
 use alloc::{boxed::Box, string::String, string::ToString};
 use core::{any::Any, panic::Location};
 
@@ -15,7 +15,7 @@ pub fn install_hook(shows_backtraces: bool) {
         let (message, location) =
             (message_of(info.payload()), info.location().unwrap_or(Location::caller()));
         let Some(g) = goroutine::try_current().filter(|_| cpu::guards() == 0) else {
-            crash::fatal!("panic in the runtime: {message} at {location}")
+            crash::fatal!("panic in {}: {message} at {location}", custom::culprit())
         };
         observe::panic(message);
         let backtrace = backtrace_of(&g);
