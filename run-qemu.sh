@@ -19,8 +19,11 @@ announce() { say "$*"; "$@" >&2; }
 packages_for() {
     case $1:$2 in
         apt-get:qemu | dnf:qemu | pacman:qemu) echo qemu-system-x86 ;;
+        brew:ovmf) ;; # It comes with QEMU.
+        brew:redis-benchmark) echo redis ;;
         dnf:ovmf | pacman:ovmf) echo edk2-ovmf ;;
         apt-get:cc) echo gcc libc6-dev ;;
+        brew:cc) fail "run: xcode-select --install" ;;
         *:cc) echo gcc ;;
         apt-get:redis-benchmark) echo redis-tools ;;
         dnf:redis-benchmark) echo valkey-compat-redis ;;
@@ -32,21 +35,23 @@ packages_for() {
 }
 
 install_packages() {
-    local manager install need sudo=()
-    for manager in apt-get dnf pacman none; do
+    local manager install need sudo=(env)
+    for manager in apt-get dnf pacman brew none; do
         have $manager && break
     done
     case $manager in
         apt-get) install=(apt-get install -y --no-install-recommends) ;;
         dnf) install=(dnf install -y) ;;
         pacman) install=(pacman -S --needed --noconfirm) ;;
+        brew) install=(brew install) ;;
         none) fail "install these with your system's package manager, then run this again: $*" ;;
     esac
     for need; do
         # shellcheck disable=SC2207 # Package names hold no spaces.
         install+=($(packages_for $manager "$need"))
     done
-    if [ "$(id -u)" != 0 ]; then
+    # Homebrew refuses to run as root.
+    if [ $manager != brew ] && [ "$(id -u)" != 0 ]; then
         sudo=(sudo)
         # Without a terminal, sudo cannot ask for a password.
         { have sudo && { [ -t 0 ] || sudo -n true 2>/dev/null; }; } ||
@@ -55,12 +60,13 @@ install_packages() {
     if [ $manager = apt-get ]; then
         announce "${sudo[@]}" apt-get update -qq || true
     fi
-    announce "${sudo[@]}" "${install[@]}" || fail "run this as root, then try again: ${install[*]}"
+    announce "${sudo[@]}" "${install[@]}" || fail "this has failed, and must work first: ${install[*]}"
 }
 
 have_ovmf() {
     [ -n "${BURROW_OVMF:-}" ] || [ -d /usr/share/OVMF ] || [ -d /usr/share/edk2 ] ||
-        compgen -G '/usr/share/qemu/*-x86_64-code.*' >/dev/null
+        compgen -G '/usr/share/qemu/*-x86_64-code.*' >/dev/null ||
+        { have brew && [ -e "$(brew --prefix)/share/qemu/edk2-x86_64-code.fd" ]; }
 }
 
 install_system_tools() {

@@ -46,7 +46,8 @@ qemu10() {
     export PATH=$work/qemu10/bin:$PATH
     qemu-system-x86_64 --version | grep 'version 10\.'
     cargo test --no-fail-fast --test kernel --test torture --test disk --test stdin
-    cargo test --test command -- deploying labs
+    cargo test --test command -- deploying
+    cargo test --test labs
 }
 
 # Adds a kernel module to the initial file system, after those that it needs.

@@ -21,6 +21,8 @@ cases![
     dropping_the_last_receiver_frees_everything,
     select_and_timers_work,
     each_value_arrives_once,
+    a_closed_channel_takes_no_waiting_value,
+    a_wait_has_its_reason,
 ];
 
 #[burrow::main]
@@ -122,22 +124,26 @@ fn select_and_timers_work() {
     let timer = after(ms(1));
     sleep(ms(2));
     assert!(timer.try_recv().is_ok(), "a timer that is due must be ready without a wait");
-    assert_eq!(chan::never::<u8>().recv_timeout(ms(1)), Err(RecvTimeoutError::Timeout));
+    let waited = timed(|| assert!(chan::never::<u8>().recv_timeout(ms(1)).is_err()));
+    assert!(waited >= ms(1), "a wait of 1 ms on a nil channel took {waited:?}");
 
     let (always_ready, _open) = chan::bounded(200);
     let (other_tx, other_rx) = chan::bounded(0);
+    let (full_tx, _never_read) = chan::bounded(0);
     let pick = || {
         select! {
             recv(rx) -> _ => "a closed channel",
             send(other_tx, ()) -> _ => "a channel with no receiver",
+            send(full_tx, ()) -> _ => "a send on a closed channel",
             send(always_ready, ()) -> _ => "",
         }
     };
-    // Both of the first two cases are tried, and found not to be ready.
+    // The first three cases are tried, and found not to be ready.
     assert!((0..50).all(|_| pick().is_empty()));
     tx.close();
+    full_tx.close();
     drop(other_rx);
-    for case in ["a closed channel", "a channel with no receiver"] {
+    for case in ["a closed channel", "a send on a closed channel", "a channel with no receiver"] {
         assert!((0..50).any(|_| pick() == case), "beside a ready case, select! misses {case}");
     }
 }
@@ -162,4 +168,22 @@ fn each_value_arrives_once() {
         });
         log.has_each_once();
     }
+}
+
+fn a_closed_channel_takes_no_waiting_value() {
+    // With priorities, the first sender that is woken runs while the other is still in line.
+    burrow::runtime::set_policy(burrow::policy::Priority::default());
+    let (tx, rx) = chan::bounded(0);
+    let senders = [1, 2].map(|number| (tx.clone(), rx.clone(), number));
+    let senders = senders.map(|(tx, rx, number)| at(1, move || (tx.send(number), rx.try_recv())));
+    tx.close();
+    let expected = [1, 2].map(|number| (Err(SendError(number)), Err(TryRecvError::Disconnected)));
+    assert_eq!(senders.map(JoinHandle::join), expected);
+}
+
+fn a_wait_has_its_reason() {
+    let (tx, rx) = chan::bounded(0);
+    let events = events_of(|| _ = (tx.send_timeout((), ms(1)), rx.recv_timeout(ms(1))));
+    let park = |reason| Event::Park { g: 1, reason, on: 0, stack: Stack(&[]) };
+    expect(&events, [park(WaitReason::ChanSend), park(WaitReason::ChanReceive)]);
 }

@@ -20,6 +20,8 @@ cases![
     a_call_prefers_its_old_p,
     a_call_that_finds_no_p_waits,
     a_hundred_calls_overlap,
+    an_early_interrupt_keeps_the_alarm,
+    the_trace_tells_the_truth,
 ];
 
 #[burrow::main]
@@ -144,4 +146,46 @@ fn a_hundred_calls_overlap() {
         assert!(took < ms(120), "100 calls that each sleep for 100 ms took {took:?}");
     }
     assert!(stats().threads <= 110, "they left {} Ms behind", stats().threads);
+}
+
+fn an_early_interrupt_keeps_the_alarm() {
+    // Its timer goes off early in the call, and it then waits in the queue.
+    let sleeper = go(|| timed(|| sleep(us(200))));
+    gosched();
+    syscall(|| spin_for(ms(8)));
+    assert!(stats().handoffs == 1 && sleeper.is_finished(), "a long call has kept its P");
+    let events = events_of(|| {
+        let _timer = burrow::time::after_func(us(100), || ());
+        syscall(|| spin_for(us(800)));
+    });
+    assert!(
+        events.iter().any(|it| matches!(it, Event::ProcStop { .. })),
+        "a call of 0.8 ms kept its P"
+    );
+}
+
+fn the_trace_tells_the_truth() {
+    let (enter, exit) = (Event::SyscallEnter { g: 1 }, |how| Event::SyscallExit { g: 1, how });
+    let release = |why| Event::ProcStop { p: 0, m: 0, why };
+    expect(&events_of(|| syscall(|| ())), [enter, exit(Return::Kept)]);
+    let events = events_of(|| syscall(|| spin_for(ms(1))));
+    expect(&events, [enter, release(Release::Retaken), exit(Return::OldProc)]);
+
+    // Work in the global queue is a reason for an M too.
+    let yielder = go(|| (gosched(), stats().spinning_threads).1);
+    go(|| ()).join();
+    let events = events_of(|| syscall(|| sleep(ms(1))));
+    expect(&events, [release(Release::Blocked), Event::Wake { m: 1, p: 0 }]);
+    assert!(yielder.join() == 0, "an M still counts as spinning");
+
+    // A call that finds no P cuts in, as a sleeper does.
+    let spinner = Background::spinner();
+    let mut took = Duration::ZERO;
+    let events = events_of(|| took = timed(|| syscall(|| sleep(ms(2)))));
+    expect(&events, [exit(Return::Queued)]);
+    assert!(took < ms(6), "beside a loop, a call of 2 ms took {took:?}");
+    drop(spinner);
+
+    gomaxprocs(2);
+    expect(&events_of(|| drop(lose_p_to_a_loop())), [exit(Return::IdleProc)]);
 }

@@ -20,6 +20,10 @@ cases![
     a_chain_loses_runnext,
     a_sleeper_cuts_in,
     a_goroutine_without_a_p_stops,
+    each_stop_has_its_reason,
+    an_early_interrupt_keeps_the_alarm,
+    cutting_in_leaves_runnext_alone,
+    cutting_in_is_limited_and_paid_back,
 ];
 
 #[burrow::main]
@@ -123,4 +127,70 @@ fn a_goroutine_without_a_p_stops() {
         other.steps() == before
     });
     assert!(is_alone, "two goroutines ran at once after gomaxprocs(1)");
+}
+
+fn each_stop_has_its_reason() {
+    let stopped = |g, why| [Event::Stop { g, why }];
+    let other = Background::spinner();
+    assert!(spin_within(TIME_LIMIT, || other.steps() > 0), "the second P never ran");
+    let events = events_of(|| (gomaxprocs(1), spin_for(ms(1))).1);
+    let has_lost = |event: &Event| matches!(event, Event::Stop { why: Stop::LostProc, .. });
+    assert!(events.iter().any(has_lost), "a P was removed, and nobody stopped with Stop::LostProc");
+    drop(other);
+
+    expect(&events_of(|| spin_for(SLICE + ms(1))), stopped(1, Stop::Preempted));
+    let spinner = go(|| spin_for(ms(5)));
+    expect(&events_of(|| sleep(ms(2))), stopped(spinner.id(), Stop::Displaced));
+    assert!(stats().preemptions >= 3, "stats() counts {} of three stops", stats().preemptions);
+}
+
+fn an_early_interrupt_keeps_the_alarm() {
+    gomaxprocs(1);
+    // A call that ends on the other core cuts the slice by an IPI, and no alarm is set for that yet.
+    let spinner = Background::spinner();
+    let took = timed(|| burrow::runtime::syscall(|| sleep(us(300))));
+    assert!(took < ms(3), "a slice was cut to 1 ms, and ended after {took:?}");
+    drop(spinner);
+
+    // This timer cuts the slice, and comes before the end even of that.
+    gosched();
+    let sleeper = go(|| timed(|| sleep(us(100))));
+    gosched();
+    spin_for(ms(4));
+    let slept = sleeper.join();
+    assert!(slept < us(1300), "a slice was cut to 1 ms, and ended after {slept:?}");
+
+    // The one that cuts in has a whole slice.
+    go(|| spin_for(ms(30)));
+    sleep(ms(2));
+    let events = events_of(|| spin_for(ms(8)));
+    assert!(events.is_empty(), "a goroutine that had cut in was stopped within 8 ms");
+}
+
+fn cutting_in_leaves_runnext_alone() {
+    let sleeper = go(|| sleep(ms(2)));
+    gosched();
+    let next = go(|| ());
+    let events = events_of(|| spin_for(ms(3)));
+    let [woken, demoted] = [(sleeper.id(), Queue::Local(0)), (next.id(), Queue::Global)]
+        .map(|(g, queue)| Event::Enqueue { g, queue });
+    expect(&events, [woken, demoted, Event::Stop { g: 1, why: Stop::Displaced }]);
+}
+
+fn cutting_in_is_limited_and_paid_back() {
+    let other = Background::spinner();
+    let slept = timed(|| sleep(us(100)));
+    assert!(
+        (us(900)..us(1300)).contains(&slept),
+        "a loop must keep its P for 1 ms, and had {slept:?}"
+    );
+    for _ in 0..3 {
+        spin_for(ms(4));
+        let slept = timed(|| sleep(us(100)));
+        assert!(
+            (ms(4)..ms(5)).contains(&slept),
+            "after 4 ms out of turn, a loop got back {slept:?}"
+        );
+    }
+    drop(other);
 }

@@ -18,6 +18,7 @@ cases![
     the_global_queue_has_every_61st_turn,
     an_empty_ring_takes_a_batch,
     owner_and_thieves_never_take_the_same,
+    the_trace_tells_the_truth,
 ];
 
 #[burrow::main]
@@ -110,4 +111,22 @@ fn an_empty_ring_takes_a_batch() {
 
 fn owner_and_thieves_never_take_the_same() {
     spawn_in_bursts(10_000);
+    let events = events_of(|| spawn_in_bursts(500));
+    let is_stolen = |event: &Event| matches!(event, Event::Run { from: Source::Stolen, .. });
+    assert!(events.iter().any(is_stolen), "on 4 Ps, no goroutine was run from Source::Stolen");
+}
+
+fn the_trace_tells_the_truth() {
+    let mut ids = Vec::new();
+    let events = events_of(|| scope(|s| ids.extend((0..258).map(|_| s.go(|| ()).id()))));
+    let enqueue = |index: usize, queue| Event::Enqueue { g: ids[index], queue };
+    let local = Queue::Local(0);
+    expect(&events, [enqueue(0, Queue::Next(0)), enqueue(1, Queue::Next(0)), enqueue(0, local)]);
+    expect(&events, [Event::Overflow { count: 129 }, enqueue(0, Queue::Global)]);
+    expect(&events, [enqueue(100, Queue::Global), enqueue(100, local)]);
+    let run = |index: usize, from| Event::Run { g: ids[index], from };
+    expect(&events, [run(257, Source::Next), run(128, Source::Local)]);
+    expect(&events, [run(0, Source::GlobalTurn)]);
+    let is_batch = |event: &Event| matches!(event, Event::Run { from: Source::GlobalBatch, .. });
+    assert!(events.iter().any(is_batch), "no goroutine is said to come from Source::GlobalBatch");
 }

@@ -21,6 +21,7 @@ cases![
     work_reaches_every_core,
     victims_are_chosen_at_random,
     stolen_goroutines_run_once,
+    the_trace_tells_the_truth,
 ];
 
 #[burrow::main]
@@ -149,4 +150,13 @@ fn victims_are_chosen_at_random() {
 fn stolen_goroutines_run_once() {
     spawn_in_bursts(10_000);
     assert!(stats().steals > 0, "stats() counts no steal");
+}
+
+fn the_trace_tells_the_truth() {
+    let events = events_of(|| drop(theft(5, 6)));
+    let is_queued = |it: &&Event| matches!(it, Event::Enqueue { queue: Queue::Local(1), .. });
+    let queued: Vec<_> = events.iter().filter(is_queued).copied().collect();
+    assert!(queued.len() == 2, "the thief has queued two goroutines, and the trace has {queued:?}");
+    let steal = |count| Event::Steal { victim: 0, count };
+    expect(&events, [steal(3), queued[0], queued[1], steal(1), steal(1), steal(1)]);
 }

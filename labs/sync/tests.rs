@@ -22,6 +22,9 @@ cases![
     wait_returns_at_zero,
     a_negative_counter_panics,
     a_wait_group_can_be_used_again,
+    one_waiter_is_woken_at_a_time,
+    a_wait_says_what_it_is_for,
+    a_hand_over_goes_on_while_waiters_starve,
 ];
 
 #[burrow::main]
@@ -173,4 +176,69 @@ fn a_wait_group_can_be_used_again() {
         GROUP.wait();
         assert!(DONE.load(SeqCst) == 4 * round, "wait returned before all were done");
     }
+}
+
+fn one_waiter_is_woken_at_a_time() {
+    let held = MUTEX.lock();
+    let waiters = [(); 3].map(|()| blocked(take_a_number));
+    let events = events_of(|| (drop(held), (0..3).for_each(|_| _ = take_a_number())).1);
+    let woken = events.iter().filter(|event| matches!(event, Event::Ready { .. })).count();
+    assert!(woken == 1, "four unlocks in a row have woken {woken} waiters, before any could run");
+    _ = waiters.map(JoinHandle::join);
+}
+
+fn a_wait_says_what_it_is_for() {
+    GROUP.add(1);
+    let held = MUTEX.lock();
+    let events = events_of(|| {
+        blocked(|| (take_a_number(), GROUP.wait()));
+        drop(held);
+        sleep(us(100));
+    });
+    let waits = events.iter().filter_map(|event| match *event {
+        Event::Park { g: 2.., reason, on, .. } => Some((reason, on != 0)),
+        _ => None,
+    });
+    let expected = [(WaitReason::Mutex, true), (WaitReason::WaitGroup, false)];
+    assert!(
+        waits.clone().eq(expected),
+        "(reason, has waits_for) was {:?}",
+        waits.collect::<alloc::vec::Vec<_>>()
+    );
+}
+
+fn a_hand_over_goes_on_while_waiters_starve() {
+    /// Locks and unlocks, and tells whether that unlock has handed the mutex over.
+    fn hands_on() -> bool {
+        let mut held = MUTEX.lock();
+        *held += 1;
+        let count = *held;
+        drop(held);
+        MUTEX.try_lock().is_none_or(|now| *now != count)
+    }
+    let lose_once = |held| {
+        drop(held);
+        let held = MUTEX.lock();
+        sleep(us(100));
+        held
+    };
+    let held = MUTEX.lock();
+    let [first, second] = [(); 2].map(|()| blocked(hands_on));
+    sleep(ms(2));
+    let [third, fourth] = [(); 2].map(|()| blocked(hands_on));
+    drop(lose_once(held));
+    let handed = [first, second, third, fourth].map(JoinHandle::join);
+    assert!(
+        handed == [true, true, false, false],
+        "two old waiters and two new ones handed on: {handed:?}"
+    );
+
+    // To lose once is not yet to starve.
+    let held = MUTEX.lock();
+    let waiter = blocked(take_a_number);
+    drop(lose_once(held));
+    assert!(
+        !waiter.is_finished() && MUTEX.try_lock().is_some(),
+        "a waiter of 0.2 ms was handed the mutex"
+    );
 }

@@ -27,6 +27,7 @@ cases![
     a_policy_may_wake_others,
     any_slice_makes_progress,
     times,
+    three_jobs,
     drops,
     forgets,
     panics,
@@ -202,6 +203,12 @@ fn any_slice_makes_progress() {
     in_parallel(8, |_| spin_until(|| cpu_time() > ms(1)));
 }
 
+fn three_jobs() {
+    take_turns(SLICE, Some);
+    in_parallel(3, |_| spin_for(ms(2)));
+    sleep(ms(1));
+}
+
 fn times() {
     // Under Go's policy these run as 2, 0, 1.
     in_parallel(3, |_| spin_for(ms(2)));
@@ -288,7 +295,7 @@ fn returns_an_old_task() {
 
 fn priority_without_a_policy() {
     at(0, || ()).join();
-    [3, 4].map(|priority| at(priority, || ()).join());
+    _ = [3, 4].map(|priority| at(priority, || ()).join());
 }
 
 fn priority_after_a_reset() {
@@ -300,7 +307,7 @@ fn priority_after_a_reset() {
 
 fn priority_in_a_blind_policy() {
     take_turns(ms(1), Some);
-    [3, 3].map(|priority| at(priority, || ())).map(|it| it.join());
+    _ = [3, 3].map(|priority| at(priority, || ())).map(|it| it.join());
 }
 
 fn holds_new_goroutines() {

@@ -1,5 +1,5 @@
 //! Mixes everything that the runtime does, and checks that nothing is lost or done twice.
-//! The arguments are a seed and a number of rounds. It uses disk 0 if there is one.
+//! The arguments are a seed, a number of rounds and a policy. It uses disk 0 if there is one.
 #![no_std]
 #![no_main]
 extern crate alloc;
@@ -24,13 +24,15 @@ const LASTING_GROWTH: usize = 256 << 10;
 fn main() {
     let mut numbers = env::args().skip(1).map(|arg| arg.parse::<u64>().ok());
     let (Some(Some(seed)), Some(Some(rounds))) = (numbers.next(), numbers.next()) else {
-        panic!("usage: torture SEED ROUNDS")
+        panic!("usage: torture SEED ROUNDS [go|priority|fair|all]")
     };
     let mut dice = Dice::new(seed);
 
     // What is made once and kept is not a leak.
     gomaxprocs(gomaxprocs(MAX_PROCS));
     activities::disk(&mut dice);
+    activities::use_policy("go");
+    activities::use_policy(&env::args().nth(3).unwrap_or("go".into()));
     gc();
     let before = mem_stats();
 

@@ -17,7 +17,7 @@ mod session;
 pub mod torture;
 
 use std::{
-    fs,
+    env, fs,
     net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -114,3 +114,18 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         })
         .expect("cargo names the binary")
 });
+
+/// A folder with a name that breaks careless quoting.
+pub fn awkward_folder() -> tempfile::TempDir {
+    tempfile::TempDir::with_prefix("burrow, it's: a=b ").unwrap()
+}
+
+/// Runs a script that can call `burrow`, up to the first command that fails.
+pub fn shell(folder: &Path, script: &str) -> Outcome {
+    let bin = Path::new(burrow().get_program()).parent().unwrap().to_owned();
+    let inherited = env::var_os("PATH").unwrap();
+    let path = env::join_paths([bin].into_iter().chain(env::split_paths(&inherited))).unwrap();
+    // The time is enough to wait for the builds of a first run.
+    let mut shell = Command::new("timeout");
+    Outcome::of(shell.args(["600", "sh", "-ec", script]).env("PATH", path).current_dir(folder))
+}

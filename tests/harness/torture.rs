@@ -8,6 +8,8 @@ use crate::{Outcome, guest};
 
 const CORES: [usize; 6] = [1, 2, 3, 4, 8, 32];
 const PREEMPTION: [&str; 3] = ["slice=50", "asyncpreemptoff=1", ""];
+/// Their number shares no factor with [`MIXES`], so each comes to meet every mix.
+const POLICIES: [&str; 5] = ["go", "all", "priority", "fair", "go"];
 const MIXES: u64 = 2 * (CORES.len() * PREEMPTION.len()) as u64;
 const DISK_BYTES: u64 = 1 << 20;
 
@@ -37,6 +39,10 @@ impl Trial {
         PREEMPTION[(step + step / CORES.len()) % PREEMPTION.len()]
     }
 
+    fn policy(self) -> &'static str {
+        POLICIES[self.0 as usize % POLICIES.len()]
+    }
+
     /// Tells the user how to run it again.
     pub fn replay(self, rounds: u64) -> String {
         let caveat = if self.is_repeatable() { "" } else { " (real threads may need many tries)" };
@@ -50,6 +56,7 @@ impl Trial {
     pub fn run(self, rounds: u64, extra: &[String]) -> Outcome {
         let run = guest("torture")
             .args([self.0, rounds])
+            .arg(self.policy())
             .cpus(self.cores())
             .memory("256M")
             .env("GODEBUG", self.godebug())
@@ -70,6 +77,11 @@ impl fmt::Display for Trial {
         let clock = if self.is_repeatable() { "virtual clock" } else { "real threads" };
         let build = if self.is_checked() { " --checked" } else { "" };
         let (cores, godebug) = (self.cores(), self.godebug());
-        write!(f, "trial {} (--cpus {cores}{build}, GODEBUG={godebug}, {clock})", self.0)
+        write!(
+            f,
+            "trial {} (--cpus {cores}{build}, GODEBUG={godebug}, policy {}, {clock})",
+            self.0,
+            self.policy()
+        )
     }
 }

@@ -4,7 +4,7 @@ use burrow_tests::torture::Trial;
 
 const ROUNDS: u64 = 80;
 
-/// Every count of cores, and each kind of preemption twice.
+/// Every count of cores, every policy, and each kind of preemption twice.
 #[test]
 fn on_the_virtual_clock() {
     (0..12).map(Trial).filter(|trial| trial.is_repeatable()).for_each(passes);
@@ -13,7 +13,7 @@ fn on_the_virtual_clock() {
 /// Only real threads race.
 #[test]
 fn on_real_threads() {
-    [3, 15, 27].map(Trial).into_iter().for_each(passes);
+    [3, 15, 27, 31].map(Trial).into_iter().for_each(passes);
 }
 
 fn passes(trial: Trial) {

@@ -22,7 +22,9 @@ pub fn start(lab: &Lab, folder: &Path) -> Result<()> {
     scaffold::create(folder, |stage| {
         write_solved(lab, stage)?;
         edit(&stage.join(HANDOUT), |text| {
-            Ok(text.replace("](../../docs/", "](docs/") + "\n" + HOW_TO_WORK)
+            Ok(text.replace("](../../docs/", "](docs/")
+                + "\n"
+                + &HOW_TO_WORK.replace("](../docs/", "](docs/"))
         })?;
         edit(&stage.join(MANIFEST), |text| Ok(Started::stamp() + &text))?;
         fs::write(stage.join(STAMP), Started::stamp())?;

@@ -12,7 +12,7 @@ use super::{Accelerator, Clock, Machine, Memory, drive};
 use crate::status::bail_usage;
 
 /// Where the common systems keep OVMF.
-const OVMF_PATHS: [&str; 7] = [
+const OVMF_PATHS: [&str; 8] = [
     "/usr/share/OVMF/OVMF_CODE.fd",
     "/usr/share/OVMF/OVMF_CODE_4M.fd",
     "/usr/share/edk2/ovmf/OVMF_CODE.fd",
@@ -20,6 +20,7 @@ const OVMF_PATHS: [&str; 7] = [
     "/usr/share/qemu/ovmf-x86_64-code.bin",
     "/usr/share/qemu/edk2-x86_64-code.fd",
     "/usr/local/share/qemu/edk2-x86_64-code.fd",
+    "/opt/homebrew/share/qemu/edk2-x86_64-code.fd",
 ];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -65,7 +65,8 @@ impl RawMutex {
     #[inline(always)]
     fn try_acquire_once(&self) -> bool {
         let (me, state) = (held_by(goroutine::current().id()), self.state.load(Relaxed));
-        !is_locked(state) && self.state.compare_exchange(state, state + me, Acquire, Relaxed).is_ok()
+        !is_locked(state)
+            && self.state.compare_exchange(state, state + me, Acquire, Relaxed).is_ok()
     }
 
     fn try_acquire(&self) -> bool {

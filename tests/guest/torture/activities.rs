@@ -7,16 +7,18 @@ use alloc::vec::Vec;
 use burrow::chan::{self, SendTimeoutError};
 use burrow::context::Context;
 use burrow::disk::Disk;
+use burrow::policy::{Fair, Priority};
 use burrow::runtime::{gc, goexit, gomaxprocs, gosched, syscall};
+use burrow::runtime::{reset_policy, set_policy, set_priority};
 use burrow::sync::{Condvar, Mutex, Once, RwLock, WaitGroup};
 use burrow::time::{self, Duration, Instant, Ticker, sleep};
 use burrow::{Builder, go, recover, scope, select};
 use core::hint::{black_box, spin_loop};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub const MAX_PROCS: usize = 12;
 
-pub const ACTIVITIES: [fn(&mut Dice); 15] = [
+pub const ACTIVITIES: [fn(&mut Dice); 16] = [
     spawn_tree,
     spawn_burst,
     messages,
@@ -32,7 +34,23 @@ pub const ACTIVITIES: [fn(&mut Dice); 15] = [
     disk,
     resizing,
     scavenging,
+    switching,
 ];
+
+static HAS_PRIORITIES: AtomicBool = AtomicBool::new(false);
+static SWITCHES_POLICIES: AtomicBool = AtomicBool::new(false);
+
+/// Sets a policy by its name. With `all`, one activity switches among the others.
+pub fn use_policy(name: &str) {
+    match name {
+        "go" => reset_policy(),
+        "priority" => set_policy(Priority::default()),
+        "fair" => set_policy(Fair::default()),
+        "all" => SWITCHES_POLICIES.store(true, Relaxed),
+        _ => panic!("there is no policy {name}"),
+    }
+    HAS_PRIORITIES.fetch_or(name != "go", Relaxed);
+}
 
 /// Does nothing, in one of the ways that involve the scheduler or take time.
 fn dawdle(dice: &mut Dice) {
@@ -60,6 +78,9 @@ fn crew(dice: &mut Dice, count: usize, f: impl Fn(usize, &mut Dice) + Sync) {
             let (f, duty, mut dice) = (&f, Duty::new(), dice.fork());
             s.go(move || {
                 duty.fulfil();
+                if HAS_PRIORITIES.load(Relaxed) {
+                    set_priority(dice.below(5) as i8 - 2);
+                }
                 match dice.below(8) {
                     0 => syscall(|| f(me, &mut dice)),
                     _ => f(me, &mut dice),
@@ -367,6 +388,13 @@ fn resizing(dice: &mut Dice) {
     for _ in 0..=dice.below(3) {
         sleep(dice.moment());
         gomaxprocs(1 + dice.below(MAX_PROCS));
+    }
+}
+
+fn switching(dice: &mut Dice) {
+    for _ in (0..=dice.below(5)).filter(|_| SWITCHES_POLICIES.load(Relaxed)) {
+        sleep(dice.moment());
+        use_policy(dice.pick(["go", "priority", "fair"]));
     }
 }
 

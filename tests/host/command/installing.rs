@@ -93,3 +93,15 @@ fn from_a_clone_whose_files_come_and_change() {
         assert_eq!(fs::read_to_string(copy).unwrap(), text);
     }
 }
+
+#[test]
+fn the_script_asks_homebrew_for_qemu_where_there_is_no_other_manager() {
+    let bin = awkward_folder();
+    let tools = "for tool in bash cc dirname env id sed; do ln -s $(command -v $tool); done";
+    let brew = r"printf '#!/bin/sh\necho brew got $*; exit 1' >brew; chmod +x brew";
+    crate::shell(bin.path(), &format!("{tools}; {brew}")).succeeds();
+    let mut script = Command::new(root().join("run-qemu.sh"));
+    Outcome::of(script.current_dir(&bin).env("PATH", "."))
+        .has_status(125)
+        .stderr_has("brew got install qemu\n");
+}

@@ -314,3 +314,16 @@ fn each_step_is_true_and_in_view() {
     );
     assert_eq!(fault, "none");
 }
+
+#[test]
+fn a_policy_and_the_times_are_shown() {
+    let mut page = open(burrow_tests::guest("policies").arg("three_jobs").cpus(1).seed(1));
+    // Three jobs of 2 ms each, which start at about 0, 2 and 4 ms.
+    let figures = page.texts("#times .figure");
+    let is_about = |at: usize, ms: f64| {
+        (figures[at].strip_suffix("\u{a0}ms").unwrap().parse::<f64>().unwrap() - ms).abs() < 0.3
+    };
+    assert!(figures[4] == "4" && is_about(5, 1.5) && is_about(7, 4.0), "{figures:?}");
+    assert!(figures[8] == "3" && is_about(9, 4.0) && is_about(11, 6.0), "{figures:?}");
+    assert_eq!(page.text("#rows th"), "Policy");
+}

@@ -109,7 +109,7 @@ class History {
   threads = [];
   cores = [];
   gomaxprocs = new Track(0);
-  /** The global queue. In the view of Ps, its lane also takes the marks of events with no P. */
+  /** The global queue, or what a policy holds. In the view of Ps, its lane also takes the marks of events with no P. */
   global = Object.assign(new Lane("Global"), { queue: new RunQueue() });
   marks = MARKS.map(() => []);
   /** Each steal's goroutines. */
@@ -178,6 +178,7 @@ class History {
     if (name === "Panic") this.panics.push(event);
     if (DEEDS.includes(name)) return;
     this.changed[g] = event;
+    if (variety === "Policy") this.global.label = "Policy";
     if (name === "Create") this.created[g] = event;
     if (name === "Park") this.parks.push(event);
     if (name === "Ready" && since !== NONE) this.ended[since] = event;

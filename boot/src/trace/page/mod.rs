@@ -19,6 +19,7 @@ const SCRIPT: &str = concat!(
     include_str!("data.js"),
     include_str!("locks.js"),
     include_str!("history.js"),
+    include_str!("times.js"),
     include_str!("colours.js"),
     include_str!("words.js"),
     include_str!("search.js"),

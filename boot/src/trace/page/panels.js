@@ -24,7 +24,11 @@ class Panels {
   unfolded = new Map();
 
   constructor(history, selection) {
-    Object.assign(this, { history, selection, trace: history.trace });
+    Object.assign(this, { history, selection, trace: history.trace, times: new Times(history) });
+    byId("times").replaceChildren(...this.times.summary().map(({ name, meaning, count, figures }) =>
+      element("tr", {},
+        element("th", { scope: "row", title: meaning }, name),
+        ...[grouped(count), ...figures.map(duration)].map((text) => cell("figure", text)))));
   }
 
   /** A goroutine as a button that follows it. */
@@ -73,7 +77,9 @@ class Panels {
     const { file, line } = this.history.site(life.g);
     const totals = [...life.totals].map(([state, time]) => `${state} ${duration(time)}`);
     byId("identity").replaceChildren(...this.nodes(phrase`Following ${{ g: life.g }}, now: ${life.states.at(event)}`));
-    byId("totals").textContent = `Spawned at ${file}:${line}. In all: ${totals.join(", ")}.`;
+    const times = [["Response", this.times.response], ["Turnaround", this.times.turnaround]]
+      .filter(([, of]) => of.has(life.g)).map(([name, of]) => ` ${name} ${duration(of.get(life.g))}.`);
+    byId("totals").textContent = `Spawned at ${file}:${line}. In all: ${totals.join(", ")}.${times.join("")}`;
   }
 
   drawQueues() {

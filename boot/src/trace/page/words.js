@@ -114,6 +114,8 @@ function describe(history, event) {
     case "Enqueue GlobalFront":
       return says(phrase`${g} ${movesFrom(history, previous)} the head of the global queue.`,
         "The goroutines of a removed P have waited already, so they go first.");
+    case "Enqueue Policy":
+      return says(phrase`${g} is given to the program's policy.`, "It waits until the policy picks it, in an order of the policy's own.");
     case "Overflow":
       return says(phrase`${p}'s queue is full, so ${counted(b, "goroutine")} will move to the global queue.`,
         "The older half goes, with the one that did not fit.");
@@ -133,13 +135,15 @@ function describe(history, event) {
         "Its own queue was empty, so it took its share of the global one.");
     case "Run Stolen":
       return says(phrase`${p} runs ${g}, which it stole.`, "A thief runs the last one that it took.");
+    case "Run Policy":
+      return says(phrase`${p} runs ${g}, which the program's policy has picked.`, "The policy also says how long its slice is.");
     case "Stop Yielded":
       return says(phrase`${g} yields ${p}.`, "It stays runnable, and lets others go first.");
     case "Stop Preempted":
       return says(phrase`${g} is preempted on ${p}, after ${since()}.`, "The P's time slice ran out.");
     case "Stop Displaced":
-      return says(phrase`${g} is preempted on ${p} after ${since()}, for a goroutine that just woke.`,
-        "A timer or a device woke the other, which need not wait for the slice to end.");
+      return says(phrase`${g} is preempted on ${p} after ${since()}, before its slice is over.`,
+        "A timer or a device has woken another goroutine, or the program's policy prefers one.");
     case "Stop LostProc":
       return says(phrase`${g} stops, because its P was removed.`, "It stays runnable for the Ps that are left.");
     case "Park":

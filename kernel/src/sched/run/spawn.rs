@@ -94,7 +94,8 @@ where
     let Options { name, stack, site, priority } = options;
     // SAFETY: the block is new, the goroutine is its first field, and `main` frees it.
     let g = unsafe {
-        let goroutine = Goroutine::new(Identity { id, parent, name, site }, main::<T, Body, Finish>, stack);
+        let goroutine =
+            Goroutine::new(Identity { id, parent, name, site }, main::<T, Body, Finish>, stack);
         spawned.cast().write(goroutine);
         let spawned = spawned.cast::<Spawned<Body, Finish>>();
         (&raw mut (*spawned.as_ptr()).body).write(body);

@@ -1,4 +1,7 @@
-//! `burrow lab`.
+//! `burrow lab`. Most of these build a kernel, so they run only when named: `cargo test --test labs`.
+
+mod class;
+mod mutants;
 
 use std::{
     fs,
@@ -6,11 +9,12 @@ use std::{
     process::Command,
 };
 
-use burrow_tests::{Outcome, burrow, root};
+use burrow_tests::{Outcome, awkward_folder, burrow, root, shell};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{awkward_folder, shell};
+const LABS: [&str; 9] =
+    ["switch", "runq", "steal", "preempt", "handoff", "chan", "sync", "priority", "policy"];
 
 /// A lab that has been started.
 struct Work {
@@ -33,6 +37,10 @@ impl Work {
         fs::remove_dir_all(&source).unwrap();
         Outcome::of(Command::new("cp").arg("-R").arg(root().join("kernel/src")).arg(source))
             .succeeds();
+        if self.lab == "policy" {
+            fs::copy(root().join("tests/guest/labs/policy.rs"), self.folder.join("policy.rs"))
+                .unwrap();
+        }
     }
 
     fn edit(&self, file: &str, old: &str, new: &str) {
@@ -43,10 +51,14 @@ impl Work {
     }
 
     /// As a student would, in the folder.
-    fn grade(&self) -> Outcome {
+    fn grade(&self, options: &[&str]) -> Outcome {
         // The host's settings must not reach the tests.
         Outcome::of(
-            burrow().current_dir(&self.folder).env("GOMAXPROCS", "3").args(["lab", "grade"]),
+            burrow()
+                .current_dir(&self.folder)
+                .env("GOMAXPROCS", "3")
+                .args(["lab", "grade"])
+                .args(options),
         )
     }
 
@@ -68,84 +80,153 @@ fn failed(report: &Outcome) -> Vec<&str> {
     lines.filter_map(|line| line.split(' ').next_back()).collect()
 }
 
-/// Grades the empty lab, the shipped code, and that with `right` changed to `wrong` in `file`.
-/// Returns the last report.
-fn check(
-    lab: &'static str,
-    [file, right, wrong]: [&str; 3],
-    must_fail: &[&str],
-) -> (Work, Outcome) {
+/// Grades the empty lab, and then the solution.
+fn check_ends(lab: &'static str) -> Work {
     let work = Work::start(lab);
     check_handout(&work.folder);
-    work.grade()
-        .has_status(1)
-        .stdout_has("Score: 0/100")
-        .never_says("not build")
-        .never_says("warning");
-
+    let empty = work.grade(&[]);
+    empty.has_status(1).stdout_has("Score: 0/100").never_says("not build").never_says("warning");
     work.solve();
-    work.grade().succeeds().stdout_has("Score: 100/100");
+    work.grade(&[]).succeeds().stdout_has("Score: 100/100");
+    work
+}
 
-    work.edit(&format!("kernel/src/{file}"), right, wrong);
-    let report = work.grade();
-    report.has_status(1).stdout_has("    hint: ").never_says("100/100");
+/// Also grades the lab's likely mistake, and returns that report.
+fn check(lab: &'static str, must_fail: &[&str]) -> (Work, Outcome) {
+    let work = check_ends(lab);
+    mutants::plant(&work);
+    let report = mutants::of(lab).next().unwrap().grade(&work);
+    report.has_status(1).stdout_has("    hint: ");
     report.check(failed(&report) == must_fail, format_args!("just {must_fail:?} to fail"));
     (work, report)
+}
+
+/// What a report says after `label`, for the first test that has failed.
+fn line<'a>(report: &'a Outcome, label: &str) -> &'a str {
+    report.stdout.lines().find_map(|line| line.trim().strip_prefix(label)).unwrap()
+}
+
+/// Grades the first mutant whose text has these words.
+fn mutant(work: &Work, words: &str) -> Outcome {
+    mutants::of(work.lab).find(|mutant| mutant.text.contains(words)).unwrap().grade(work)
 }
 
 fn check_handout(folder: &Path) {
     let handout = fs::read_to_string(folder.join("README.md")).unwrap();
     let manifest = fs::read_to_string(folder.join("lab.toml")).unwrap();
-    let headings = ["The idea", "The task", "Hints", "In the trace", "Questions", "How to work"];
+    let headings =
+        ["The idea", "Reading", "The task", "Hints", "In the trace", "Questions", "How to work"];
     let functions = manifest.lines().filter_map(|line| line.strip_prefix("function = "));
     let expected = headings.map(|heading| format!("\n## {heading}\n")).into_iter();
     for text in expected.chain(functions.map(|name| format!("| {} |", name.replace('"', "`")))) {
         assert!(handout.contains(&text), "the handout lacks {text:?}");
     }
+    let links = regex::Regex::new(r"\]\(([^:)#]+)[#)]").unwrap();
+    for link in links.captures_iter(&handout) {
+        assert!(folder.join(&link[1]).is_file(), "the folder lacks {}", &link[1]);
+    }
+}
+
+#[test]
+fn a_switch_whose_first_frame_has_a_caller() {
+    check("switch", &["a_backtrace_ends_at_the_first_frame"]);
 }
 
 #[test]
 fn run_queues_with_no_turn_for_the_global_one() {
-    let mistake = ["sched/run/policy.rs", "p.schedtick.get().is_multiple_of(GLOBAL_TURN)", "false"];
-    check("runq", mistake, &["the_global_queue_has_every_61st_turn"]);
+    check("runq", &["the_global_queue_has_every_61st_turn", "the_trace_tells_the_truth"]);
 }
 
 #[test]
 fn stealing_with_no_compare_and_swap() {
-    let plain_store = "victim.head.store(head.wrapping_add(count), Release); {";
-    let mistake = ["sched/model/runq.rs", "if victim.claim(head, count) {", plain_store];
-    let (work, report) = check("steal", mistake, &["stolen_goroutines_run_once"]);
-
+    let (work, report) = check("steal", &["stolen_goroutines_run_once"]);
     // The reason names a goroutine, so only the very same interleaving gives it again.
-    let line = |label| report.stdout.lines().find_map(|line| line.trim().strip_prefix(label));
-    let (reason, _place) = line("why: ").unwrap().split_once(" at ").unwrap();
-    shell(&work.folder, line("replay: ").unwrap()).has_status(2).stderr_has(reason);
+    let (reason, _place) = line(&report, "why: ").split_once(" at ").unwrap();
+    let replay = shell(&work.folder, line(&report, "replay: "));
+    replay.has_status(2).stderr_has(reason).stderr_has("\nburrow::sched::run::schedule::");
 }
 
 #[test]
 fn preemption_with_a_new_slice_for_runnext() {
-    let mistake =
-        ["sched/run/preempt.rs", "from != Source::Next || p.slice().is_over(now)", "true"];
-    check("preempt", mistake, &["a_pair_shares_one_slice", "a_chain_loses_runnext"]);
+    let (work, _) = check("preempt", &["a_pair_shares_one_slice", "a_chain_loses_runnext"]);
+    assert_eq!(failed(&mutant(&work, "has_next() => true")), ["cutting_in_leaves_runnext_alone"]);
+    mutant(&work, "global::push(g)").has_status(1).stdout_has("no idle P woken");
+    assert!(failed(&mutant(&work, "Stop::Displaced =>")).contains(&"each_stop_has_its_reason"));
 }
 
 #[test]
 fn hand_off_that_forgets_the_slice() {
-    let mistake = ["sched/run/handoff.rs", ".min(p.slice().ends.get())", ""];
-    check("handoff", mistake, &["short_calls_cannot_outlast_the_slice"]);
+    check("handoff", &["short_calls_cannot_outlast_the_slice"]);
 }
 
 #[test]
 fn channels_where_a_waiting_sender_overtakes_the_buffer() {
-    let overtake = "self.buffer.push_front(slot.take().unwrap()); mem::swap(slot, sender.slot())";
-    let mistake = ["chan/channel.rs", "self.store(sender.slot())", overtake];
-    check("chan", mistake, &["waiting_senders_go_behind_the_buffer", "each_value_arrives_once"]);
+    let (work, _) =
+        check("chan", &["waiting_senders_go_behind_the_buffer", "each_value_arrives_once"]);
+    mutant(&work, "park::ready").stdout_has("is lost: its `Claim` was dropped");
+    let locked = "A SpinLock<burrow::chan::channel::State<i32>> was locked at ";
+    let report = mutant(&work, "let _held");
+    report.stdout_has("held across a switch").stdout_has(locked).stdout_has("chan/channel.rs:");
 }
 
 #[test]
 fn a_mutex_with_no_starvation_mode() {
-    let mistake = ["sync/mutex.rs", "was_woken && waiter.note.is_starving()", "false"];
-    check("sync", mistake, &["a_starving_waiter_is_handed_the_lock"]);
+    check(
+        "sync",
+        &["a_starving_waiter_is_handed_the_lock", "a_hand_over_goes_on_while_waiters_starve"],
+    );
+}
+
+#[test]
+fn donation_that_does_not_pass_on() {
+    check("priority", &["inheritance_is_nested", "a_waiter_that_inherits_moves_up"]);
+    let outline =
+        fs::read_to_string(Work::start("priority").folder.join("kernel/src/policy/donations.rs"));
+    assert!(!outline.unwrap().contains("Gift"));
+}
+
+#[test]
+fn a_lost_goroutine_is_reported() {
+    let work = Work::start("runq");
+    mutants::plant(&work);
+    mutant(&work, "drop(displaced)").stdout_has("a goroutine is lost: its `Runnable`");
+    mutant(&work, "forget(displaced)").stdout_has("a goroutine was lost");
+}
+
+#[test]
+fn no_policy_of_the_commands_gets_full_marks() {
+    let work = check_ends("policy");
+    let example = fs::read_to_string(root().join("examples/policies.rs")).unwrap();
+    let (_, example) = example.split_once("struct LeastServed").unwrap();
+    let (example, _) = example.split_once("\n/// ").unwrap();
+    let least_served = format!(
+        "use {{alloc::collections::BTreeMap, burrow::policy::*, burrow::time::Duration}};
+         const SHORT: Duration = Duration::from_micros(100);
+         #[derive(Default)] pub struct Mine{}",
+        example.replace("LeastServed", "Mine")
+    );
+    let fair = "pub use burrow::policy::Fair as Mine;".to_owned();
+    for policy in [fair.replace("Fair", "Priority"), fair, least_served] {
+        fs::write(work.folder.join("policy.rs"), policy).unwrap();
+        work.grade(&[]).has_status(1).stdout_has("ok      10/10  every_job_ends");
+    }
+    fs::write(work.folder.join("policy.rs"), "pub fn cheat() { unsafe {} }").unwrap();
+    work.grade(&[]).has_status(1).stdout_has("usage of an `unsafe` block");
+}
+
+#[test]
+fn a_private_seed_gives_other_workloads_and_stays_private() {
+    let work = Work::start("policy");
+    fs::write(work.folder.join("policy.rs"), "pub use burrow::policy::Fair as Mine;").unwrap();
+    let (_, public) = work.grade_for_gradescope(&[]);
+    let (report, private) = work.grade_for_gradescope(&["--seed=987650"]);
+    report.stdout_has("--seed 987651");
+    assert!(public.to_string().contains("replay: ") && !private.to_string().contains("98765"));
+    let figures = |results: &Value| {
+        let output = results["tests"][1]["output"].as_str().unwrap();
+        output.lines().find(|line| line.starts_with("The mean")).unwrap().to_owned()
+    };
+    assert_ne!(figures(&public), figures(&private));
 }
 
 /// Makes the kernel misbehave in a different way for each of the first tests of `sync`.
@@ -180,8 +261,8 @@ fn only_a_test_of_the_teachers_that_runs_to_its_end_earns_points() {
     fs::write(work.folder.join("kernel/build.rs"), "fn main() { panic!() }").unwrap();
 
     let (report, results) = work.grade_for_gradescope(&["--timeout=20"]);
-    report.has_status(1).stdout_has("Lab 6").stdout_has("Score: 40/100");
-    assert_eq!(results["score"], 40);
+    report.has_status(1).stdout_has("Lab 6").stdout_has("Score: 45/100");
+    assert_eq!(results["score"], 45);
     let reasons = [
         "exited with 0 before the test had finished",
         "exited with 0 before the test had finished",
@@ -213,10 +294,16 @@ fn a_kernel_that_does_not_build_gets_the_compilers_message() {
     report.has_status(1).stdout_has("Score: 0/100").stdout_has(&place);
     assert!(results["output"].as_str().unwrap().contains("no_such_value"), "{results}");
     assert!(results["tests"][7]["output"].as_str().unwrap().contains("does not build"));
-    report.never_says("another version");
+    report.never_says("another release");
 
-    work.edit("lab.toml", "started_from = \"", "started_from = \"old");
-    work.grade().has_status(1).stdout_has("another version");
+    // Either stamp is enough.
+    for file in ["lab.toml", "kernel/src/release.toml"] {
+        work.edit(file, "started_from = \"", "started_from = \"old");
+        let (report, results) = work.grade_for_gradescope(&[]);
+        report.has_status(125).stderr_has("another release").never_says("Score");
+        assert!(results["score"].is_null() && results.to_string().contains("another release"));
+        work.edit(file, "started_from = \"old", "started_from = \"");
+    }
 
     fs::remove_dir_all(work.folder.join("kernel")).unwrap();
     let (report, results) = work.grade_for_gradescope(&[]);
@@ -241,11 +328,11 @@ fn labs_are_listed_and_mistakes_are_refused() {
     let list = Outcome::of(burrow().args(["lab", "list"]));
     let names: Vec<_> =
         list.succeeds().stdout.lines().filter_map(|line| line.split_whitespace().nth(1)).collect();
-    assert_eq!(names, ["runq", "steal", "preempt", "handoff", "chan", "sync"]);
+    assert_eq!(names, LABS);
 
     let folder = awkward_folder();
     let folder = folder.path();
-    lab(&["start", "queues"], folder).has_status(2).stderr_has("labs: runq, steal");
+    lab(&["start", "queues"], folder).has_status(2).stderr_has("labs: switch, runq");
     lab(&["grade"], folder).has_status(2).stderr_has("--lab");
     lab(&["grade"], &folder.join("missing")).has_status(2).stderr_has("no such folder");
     lab(&["grade", "--gradescope=results.json"], folder).has_status(2).stderr_has("--lab");
