@@ -26,9 +26,7 @@ fn finds_each_and_accuses_no_fix(file: &str) {
     let bugs = bugs(file);
     assert!(bugs.len() > 5);
     for (name, guilty) in bugs {
-        // It needs one long delay at one of about twenty places, and no other.
-        let seeds = if name == "serving_2137" { "100" } else { "20" };
-        let found = search(&name).option("--explore", seeds).run();
+        let found = search(&name).run();
         found.stderr_has("To replay it").check(!guilty.is_empty(), "a guilty line to be marked");
         for line in guilty {
             let is_shown =

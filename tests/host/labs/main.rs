@@ -261,8 +261,8 @@ fn only_a_test_of_the_teachers_that_runs_to_its_end_earns_points() {
     fs::write(work.folder.join("kernel/build.rs"), "fn main() { panic!() }").unwrap();
 
     let (report, results) = work.grade_for_gradescope(&["--timeout=20"]);
-    report.has_status(1).stdout_has("Lab 6").stdout_has("Score: 45/100");
-    assert_eq!(results["score"], 45);
+    report.has_status(1).stdout_has("Lab 6").stdout_has("Score: 50/100");
+    assert_eq!(results["score"], 50);
     let reasons = [
         "exited with 0 before the test had finished",
         "exited with 0 before the test had finished",

@@ -68,7 +68,7 @@ pub struct Goroutine {
     /// While it waits for a lock or a goroutine: where the id of the one that it waits for is.
     pub waits_for: Cell<*const AtomicU64>,
     pub unwinding: Unwinding,
-    pub(super) stamps: Stamps,
+    pub stamps: Stamps,
     /// For a custom policy: its own word, and the CPU time at which it last picked this goroutine.
     pub picked: Cell<(u64, Nanos)>,
     /// Where the C layer keeps its thread-locals, once it has any.
@@ -156,6 +156,14 @@ impl Goroutine {
     #[inline]
     pub(super) fn set_state(&self, new: State) {
         self.state.store(new as u8, Release);
+    }
+
+    #[inline(always)]
+    pub(super) fn become_runnable(&self) {
+        if self.has(Flag::Timed) {
+            self.stamps.note_runnable();
+        }
+        self.set_state(State::Runnable);
     }
 
     /// Moves a goroutine that is on an M from `Running` to `Syscall`, or back.

@@ -11,8 +11,8 @@
 //!
 //! To drop a right loses the goroutine. The compiler warns of that, and a checked build reports it.
 
-use super::goroutine::{self, Goroutine, State};
-use super::{thread::M, times, trace};
+use super::goroutine::{self, Flag, Goroutine, State};
+use super::{thread::M, trace};
 use crate::machine::{PreemptGuard, clock::Nanos, context::Resume};
 use crate::support::reference::{Owned, Ref};
 use burrow_abi::trace::Event;
@@ -53,7 +53,9 @@ impl Stopped {
         debug_assert!(g.state() == State::Runnable, "goroutine {} is run twice", g.id());
         g.set_state(State::Running);
         if g.has_flags() {
-            times::note_start(guard, &g, now);
+            if g.has(Flag::Timed) {
+                g.stamps.note_start(guard, g.is_new(), now);
+            }
             g.prepare_stack(guard);
         }
         m.goroutine.set(&*g);
@@ -73,8 +75,7 @@ impl Stopped {
     #[inline(always)]
     pub fn into_runnable(self) -> Runnable {
         self.m.goroutine.set(ptr::null());
-        times::note_runnable(&self.g);
-        self.g.set_state(State::Runnable);
+        self.g.become_runnable();
         self.g
     }
 
@@ -156,8 +157,7 @@ impl Claim {
         }
         let by = || goroutine::try_current().map_or(0, |by| by.id());
         trace::emit(move || Event::Ready { g: g.id(), by: by() });
-        times::note_runnable(&g);
-        g.set_state(State::Runnable);
+        g.become_runnable();
         // SAFETY: `Stopped::park` has given up the right, and a wait has one claim.
         unsafe { Owned::new(g) }
     }

@@ -2,7 +2,6 @@
 //! kept only in a program that has a use of [`read`].
 #![deny(unsafe_code)]
 
-use super::goroutine::{Flag, Goroutine};
 use crate::machine::clock::{self, Nanos};
 use crate::machine::{PerCore, PreemptGuard, cpu::per_core, link_mark};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -79,48 +78,38 @@ fn add(guard: &PreemptGuard, kind: Kind, since: &Cell<Nanos>, now: Nanos) {
 }
 
 #[inline(always)]
-pub fn note_new(g: &Goroutine) {
-    if ARE_WANTED.load(Relaxed) {
-        g.mark(Flag::Timed, true);
-        stamp(g);
-        g.stamps.created.set(g.stamps.runnable.get());
-    }
+pub fn are_wanted() -> bool {
+    ARE_WANTED.load(Relaxed)
 }
 
-#[inline(always)]
-pub(super) fn note_runnable(g: &Goroutine) {
-    if g.has(Flag::Timed) {
-        stamp(g);
-    }
-}
-
-#[cold]
-extern "rust-cold" fn stamp(g: &Goroutine) {
-    g.stamps.runnable.set(clock::now());
-}
-
-#[inline(always)]
-pub(super) fn note_start(guard: &PreemptGuard, g: &Goroutine, now: Nanos) {
+/// These save their caller's registers themselves, so that they cost nothing where they are not called.
+impl Stamps {
     #[cold]
-    extern "rust-cold" fn count(guard: &PreemptGuard, g: &Goroutine, now: Nanos) {
-        add(guard, Kind::Waiting, &g.stamps.runnable, now);
-        if g.is_new() {
-            add(guard, Kind::Response, &g.stamps.created, now);
+    pub extern "rust-cold" fn note_new(&self) {
+        self.created.set(clock::now());
+        self.runnable.set(self.created.get());
+    }
+
+    #[cold]
+    pub(super) extern "rust-cold" fn note_runnable(&self) {
+        self.runnable.set(clock::now());
+    }
+
+    #[cold]
+    pub(super) extern "rust-cold" fn note_start(
+        &self,
+        guard: &PreemptGuard,
+        is_new: bool,
+        now: Nanos,
+    ) {
+        add(guard, Kind::Waiting, &self.runnable, now);
+        if is_new {
+            add(guard, Kind::Response, &self.created, now);
         }
     }
-    if g.has(Flag::Timed) {
-        count(guard, g, now);
-    }
-}
 
-/// The calling goroutine ends.
-#[inline(always)]
-pub fn note_end(guard: &PreemptGuard) {
     #[cold]
-    extern "rust-cold" fn count(guard: &PreemptGuard) {
-        add(guard, Kind::Turnaround, &super::goroutine::current().stamps.created, clock::now());
-    }
-    if ARE_WANTED.load(Relaxed) {
-        count(guard);
+    pub extern "rust-cold" fn note_end(&self, guard: &PreemptGuard) {
+        add(guard, Kind::Turnaround, &self.created, clock::now());
     }
 }

@@ -1,4 +1,5 @@
 //! Setting the number of Ps. Go: `procresize`.
+#![deny(unsafe_code)]
 
 use super::{preempt, wake};
 use crate::machine::world::{WORLD, WorldStopped};

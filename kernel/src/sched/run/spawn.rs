@@ -4,7 +4,7 @@ use super::policy::{self, Cause};
 use super::{explore, hooks::HOOKS, schedule};
 use crate::machine::{PerCore, PreemptGuard, context::Context, cpu, cpu::per_core};
 use crate::memory::{heap, stack::Stack, stack_pool};
-use crate::sched::model::goroutine::{self, Goroutine, Identity};
+use crate::sched::model::goroutine::{self, Flag, Goroutine, Identity};
 use crate::sched::model::{
     Runnable, counters, custom, panic, panic::Catcher, site::Site, times, trace,
 };
@@ -46,7 +46,9 @@ impl Drop for Counted {
     #[inline]
     fn drop(&mut self) {
         let guard = PreemptGuard::new();
-        times::note_end(&guard);
+        if times::are_wanted() {
+            goroutine::current().stamps.note_end(&guard);
+        }
         counters::here(&guard).exited.add(1);
     }
 }
@@ -114,7 +116,10 @@ where
 fn announce(guard: &PreemptGuard, g: Runnable) {
     counters::here(guard).spawned.add(1);
     let identity = &g.identity;
-    times::note_new(&g);
+    if times::are_wanted() {
+        g.mark(Flag::Timed, true);
+        g.stamps.note_new();
+    }
     explore::spawning(identity.parent);
     trace::emit(move || {
         let Identity { id, parent, name, site } = identity;
@@ -143,7 +148,7 @@ pub fn next_id(guard: &PreemptGuard) -> u64 {
 extern "C" fn main<T, Body: FnOnce() -> T, Finish: FnOnce(Option<T>, Counted)>() -> ! {
     // SAFETY: this is the entry of a new context.
     drop(unsafe { Context::first_guard() });
-    explore::point();
+    explore::starting();
     let spawned = cpu::goroutine().cast::<Spawned<Body, Finish>>();
     // SAFETY: `spawn_borrowing` made the goroutine with these types. Each closure is read once.
     let result = panic::catch_unwind(|| unsafe { (&raw const (*spawned).body).read() }());

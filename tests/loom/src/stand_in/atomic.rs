@@ -181,15 +181,6 @@ impl<T: Word> Atomic<T> {
         self.fetch_add(T::from_word(amount.to_word().wrapping_neg()), order)
     }
 
-    pub fn fetch_or(&self, bits: T, order: Ordering) -> T {
-        let bits = bits.to_word();
-        let modelled = |atomic: &Modelled| {
-            assert_eq!(self.plain.get().to_word(), 0, "a distance has other bits");
-            atomic.fetch_or(bits, weakened(order))
-        };
-        self.always(modelled, |old| old | bits)
-    }
-
     pub fn try_update(
         &self,
         set: Ordering,

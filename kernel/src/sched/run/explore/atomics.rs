@@ -3,7 +3,7 @@
 //! For `--chaos`, the command has LLVM's ThreadSanitizer pass turn each into a call of one of these
 //! functions. Other builds call none, and the linker drops them.
 
-use super::chaos;
+use super::chaos::{self, Access};
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{self, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
@@ -16,7 +16,7 @@ const RELAXED: Ordering = 0;
 const RELEASE: Ordering = 3;
 
 fn before_load(address: usize) {
-    chaos::consider();
+    chaos::consider(Access::Read);
     LOADED[1].store(LOADED[0].swap(address, Relaxed), Relaxed);
 }
 
@@ -24,7 +24,7 @@ fn before_load(address: usize) {
 /// point only if someone has just read it, and may be acting on that.
 fn before_count(address: usize, looks_like_arc: bool) {
     if !looks_like_arc || LOADED.iter().any(|loaded| loaded.load(Relaxed) == address) {
-        chaos::consider();
+        chaos::consider(Access::Write);
     }
 }
 
@@ -43,7 +43,7 @@ macro_rules! atomics {
                 it.load(SeqCst)
             }
             fn store(it: &$atomic, value: $value) {
-                chaos::consider();
+                chaos::consider(Access::Write);
                 it.store(value, SeqCst)
             }
             fn fetch_add(it: &$atomic, value: $value, ordering: Ordering) -> $value {
@@ -55,7 +55,7 @@ macro_rules! atomics {
                 it.fetch_sub(value, SeqCst)
             }
             fn compare_exchange_val(it: &$atomic, old: $value, new: $value) -> $value {
-                chaos::consider();
+                chaos::consider(Access::Write);
                 it.compare_exchange(old, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
             }
         }
@@ -64,7 +64,7 @@ macro_rules! atomics {
     ($bits:literal $atomic:ident $value:ident: $($name:ident $method:ident),*) => {
         export! { $bits: $(
             fn $name(it: &$atomic, value: $value) -> $value {
-                chaos::consider();
+                chaos::consider(Access::Write);
                 it.$method(value, SeqCst)
             }
         )*}

@@ -12,7 +12,7 @@ use crate::sched::model::goroutine::{self, Flag};
 use crate::sched::model::{IDLE, proc, settings, site};
 use crate::sched::run::{park, schedule, wake};
 use burrow_abi::trace::WaitReason;
-use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 use fastrand::Rng;
 
 /// Longer than it takes to wake a goroutine and let it reach its next point.
@@ -36,6 +36,17 @@ enum Style {
     Stalls,
     /// Each goroutine has a speed of its own, as it has a priority in PCT and in rr's chaos mode.
     Speeds,
+    /// Whoever has just written stands still, and readers come late and then hurry. So they see an update
+    /// that is half done.
+    Linger,
+}
+
+/// What a goroutine is about to do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Start = 1,
+    Read,
+    Write,
 }
 
 enum Choice {
@@ -48,6 +59,8 @@ enum Choice {
 static VISITS: [AtomicU32; 4096] = [const { AtomicU32::new(0) }; _];
 /// How many points each goroutine has passed, by its id.
 static PASSED: [AtomicU32; 256] = [const { AtomicU32::new(0) }; _];
+/// What each goroutine did at its last point, by its id.
+static LAST: [AtomicU8; 256] = [const { AtomicU8::new(0) }; _];
 /// The latest goroutine to have started another.
 static PARENT: AtomicU64 = AtomicU64::new(0);
 /// Until when some goroutine is held back, and for how long in all that has been so.
@@ -58,7 +71,7 @@ pub extern "rust-cold" fn note_parent(id: u64) {
 }
 
 #[inline(never)]
-pub extern "rust-cold" fn consider() {
+pub extern "rust-cold" fn consider(access: Access) {
     let may_park = cpu::guards() == 0 && trap::are_interrupts_on();
     let Some(g) = goroutine::try_current().filter(|g| may_park && !g.has(Flag::InCall)) else {
         return;
@@ -69,11 +82,12 @@ pub extern "rust-cold" fn consider() {
     let visits = VISITS[place as usize % VISITS.len()].fetch_add(1, Relaxed);
     // The dice depend on no clock and no address, so a seed tends to do the same with `--trace` as without.
     let passed = PASSED[g.id() as usize % PASSED.len()].fetch_add(1, Relaxed);
+    let last = LAST[g.id() as usize % LAST.len()].swap(access as u8, Relaxed);
     let mut dice = Rng::with_seed(mix(mix(seed, g.id()), passed.into()));
     if dice.u32(0..=visits) >= FRESH_VISITS || !has_company() {
         return;
     }
-    match choose(seed, g.id(), &mut dice) {
+    match choose(seed, g.id(), (last, access), &mut dice) {
         Choice::GoOn => {}
         Choice::Yield => schedule::yield_now(),
         Choice::Wait(delay) => {
@@ -84,12 +98,17 @@ pub extern "rust-cold" fn consider() {
     }
 }
 
-fn choose(seed: u64, id: u64, dice: &mut Rng) -> Choice {
+fn choose(seed: u64, id: u64, (last, access): (u8, Access), dice: &mut Rng) -> Choice {
     use Style::*;
     // One run in lockstep is much like another.
     const STYLES: [Style; 10] =
-        [Lockstep, Jitter, Stalls, Speeds, Jitter, Stalls, Speeds, Jitter, Stalls, Speeds];
+        [Lockstep, Jitter, Stalls, Speeds, Jitter, Stalls, Linger, Speeds, Stalls, Linger];
     match STYLES[seed.wrapping_sub(1) as usize % STYLES.len()] {
+        Linger if id == PARENT.load(Relaxed) || access == Access::Start => Choice::GoOn,
+        Linger if last == Access::Write as u8 => Choice::Wait(dice.u64(4 * STEP..LONGEST / 2)),
+        Linger if last == Access::Read as u8 => Choice::GoOn,
+        Linger if access == Access::Read => Choice::Wait(3 * STEP),
+        Linger => Choice::Wait(STEP),
         Lockstep if id == PARENT.load(Relaxed) => Choice::GoOn,
         Lockstep => Choice::Wait(STEP + dice.u64(..STEP)),
         Jitter => match dice.u8(..4) {

@@ -14,7 +14,15 @@ use crate::machine::tracepoint;
 #[inline(always)]
 pub fn point() {
     if tracepoint::is_enabled() {
-        chaos::consider();
+        chaos::consider(chaos::Access::Write);
+    }
+}
+
+/// The calling goroutine is about to begin.
+#[inline(always)]
+pub(super) fn starting() {
+    if tracepoint::is_enabled() {
+        chaos::consider(chaos::Access::Start);
     }
 }
 
