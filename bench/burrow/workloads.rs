@@ -5,6 +5,8 @@
 #![no_main]
 extern crate alloc;
 
+mod features;
+
 use alloc::{boxed::Box, sync::Arc, vec, vec::Vec};
 use core::{
     array,
@@ -28,6 +30,7 @@ fn main() {
     let n: usize = args.next().expect("a size").parse().expect("a size");
     for name in args {
         let per_op = |ops, workload| time_per_op(&name, ops, n, workload);
+        let each_of = |ops, workload| time_per_op(&name, ops, ops, workload);
         match name.as_str() {
             "park" => park(n / 2),
             "spawn" => per_op(n, spawn),
@@ -42,6 +45,18 @@ fn main() {
             "syscall" => per_op(n / 10, short_calls),
             "cpu" => per_op(25 * n, integrate),
             "disk" => per_op(n / 100, read_disk),
+            "rwlock" => each_of(n, features::rwlock),
+            "context" => each_of(n / 10, features::contexts),
+            "recover" => each_of(n / 100, features::recover),
+            "strings" => each_of(n / 10, features::strings),
+            "mem_compare" => each_of(n / 10, features::compare),
+            "mem_copy" => each_of(n, features::copy),
+            "mem_clear" => each_of(n, features::clear),
+            "alloc_medium" => each_of(n / 20, |ops| features::blocks(ops, 2 << 10)),
+            "alloc_large" => each_of(n / 500, |ops| features::blocks(ops, 64 << 10)),
+            "disk_stream" => each_of(n / 10, features::stream_disk),
+            "tcp" => each_of(n / 10, features::tcp),
+            "udp" => each_of(n / 100, features::udp),
             "sleep_idle" => lateness(&name, 300),
             "sleep_busy" => while_busy(|| lateness(&name, 200)),
             _ => panic!("no workload is called {name}"),
@@ -104,12 +119,14 @@ fn park(count: usize) {
     }
     started.wait();
     let elapsed = start.elapsed();
+    let fresh_bytes = runtime::mem_stats().in_use as f64 - before;
     let bytes = in_use() - before;
     assert!(runtime::num_goroutine() > count);
 
     gate.close();
     woken.wait();
     report("park", elapsed.as_nanos() as f64 / count as f64, "ns/op");
+    report("parked_bytes_fresh", fresh_bytes / count as f64, "B");
     report("parked_bytes", bytes / count as f64, "B");
 }
 

@@ -19,6 +19,7 @@ import (
 func main() {
 	check(os.Getpid() == 1, "run this through `burrow bench`")
 	loadModules()
+	configure("lo", syscall.SIOCSIFFLAGS, syscall.IFF_UP)
 	if slices.Contains(os.Args, "http") || slices.Contains(os.Args, "std_axum") {
 		startNetwork()
 	}
@@ -48,6 +49,7 @@ func run(name string, n int) {
 		slices.Sort(passes)
 		report(name, float64(passes[1])/float64(ops), "ns/op")
 	}
+	eachOf := func(ops int, workload func(ops int)) { perOp(ops, func(int) { workload(ops) }) }
 	switch name {
 	case "park":
 		park(n / 2)
@@ -69,12 +71,34 @@ func run(name string, n int) {
 		perOp(n/4, timers)
 	case "alloc":
 		perOp(n, allocate)
-	case "syscall":
-		perOp(n/10, shortCalls)
 	case "cpu":
 		perOp(25*n, integrate)
 	case "disk":
 		perOp(n/100, readDisk)
+	case "rwlock":
+		eachOf(n, rwlock)
+	case "context":
+		eachOf(n/10, contexts)
+	case "recover":
+		eachOf(n/100, recoverPanics)
+	case "strings":
+		eachOf(n/10, sortStrings)
+	case "mem_compare":
+		eachOf(n/10, compare)
+	case "mem_copy":
+		eachOf(n, copyBytes)
+	case "mem_clear":
+		eachOf(n, clearBytes)
+	case "alloc_medium":
+		eachOf(n/20, func(ops int) { blocks(ops, 2<<10) })
+	case "alloc_large":
+		eachOf(n/500, func(ops int) { blocks(ops, 64<<10) })
+	case "disk_stream":
+		eachOf(n/10, streamDisk)
+	case "tcp":
+		eachOf(n/10, tcp)
+	case "udp":
+		eachOf(n/100, udp)
 	case "sleep_idle":
 		lateness(name, 300)
 	case "sleep_busy":

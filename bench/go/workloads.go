@@ -3,12 +3,10 @@ package main
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -33,7 +31,6 @@ func sumBelow(n int) int {
 func park(count int) {
 	inUse := func() float64 {
 		var stats runtime.MemStats
-		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		return float64(stats.StackInuse + stats.HeapInuse)
 	}
@@ -42,6 +39,7 @@ func park(count int) {
 	started.Add(count)
 	woken.Add(count)
 
+	runtime.GC()
 	before := inUse()
 	start := time.Now()
 	for range count {
@@ -53,12 +51,15 @@ func park(count int) {
 	}
 	started.Wait()
 	elapsed := time.Since(start)
+	freshBytes := inUse() - before
+	runtime.GC()
 	bytes := inUse() - before
 	check(runtime.NumGoroutine() > count, "some goroutines did not park")
 
 	close(gate)
 	woken.Wait()
 	report("park", float64(elapsed)/float64(count), "ns/op")
+	report("parked_bytes_fresh", freshBytes/float64(count), "B")
 	report("parked_bytes", bytes/float64(count), "B")
 }
 
@@ -201,18 +202,6 @@ func allocate(n int) {
 	check(total == n, "wrong count")
 }
 
-func shortCalls(n int) {
-	total := together(4, func(int) (total int) {
-		for range n / 40 {
-			// Unlike syscall.Getpid, this tells the scheduler about the call. The id of /init is 1.
-			id, _, _ := syscall.Syscall(syscall.SYS_GETPID, 0, 0, 0)
-			total += int(id)
-		}
-		return total
-	})
-	check(total == n/10, "wrong count")
-}
-
 // integrate finds pi as the area under 4 / (1 + x²), in units of 10⁻¹².
 func integrate(n int) {
 	steps := 25 * n
@@ -231,14 +220,10 @@ func integrate(n int) {
 // readDisk has four goroutines read scattered blocks, each of which begins with its own number.
 func readDisk(n int) {
 	const blockBytes, blocks = 4096, 4096
-	// Burrow has no page cache, so Linux must not use its own.
-	disk, err := os.OpenFile("/dev/vda", os.O_RDONLY|syscall.O_DIRECT, 0)
-	must(err)
+	disk := openDisk()
 	defer disk.Close()
 	together(4, func(i int) int {
-		// Direct reads need an aligned buffer.
-		buffer, err := syscall.Mmap(-1, 0, blockBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-		must(err)
+		buffer := alignedBuffer(blockBytes)
 		for j := range n / 400 {
 			block := (4*j + i) * 61 % blocks
 			_, err := disk.ReadAt(buffer, int64(block*blockBytes))

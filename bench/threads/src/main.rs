@@ -3,7 +3,7 @@
 //! The arguments are the size, which is usually 200,000, and then the workloads to run.
 
 use std::sync::{Barrier, Condvar, Mutex, mpsc};
-use std::{env, thread, time::Instant};
+use std::{env, fs, panic, thread, time::Instant};
 
 fn main() {
     let mut args = env::args().skip(1);
@@ -15,6 +15,8 @@ fn main() {
             "std_mpsc" => (channels, size / 20),
             "std_condvar" => (condvar, size / 20),
             "std_barrier" => (barrier, size / 40),
+            "std_panic" => (panics, size / 100),
+            "std_files" => (files, size / 200),
             _ => panic!("no workload is called {name}"),
         };
         let mut passes = [(); 3].map(|()| {
@@ -68,6 +70,24 @@ fn barrier(ops: usize) {
         *leaders.lock().unwrap() += led;
     });
     assert_eq!(leaders.into_inner().unwrap(), ops);
+}
+
+fn panics(ops: usize) {
+    panic::set_hook(Box::new(|_| ()));
+    let caught = (0..ops).filter(|_| panic::catch_unwind(|| panic!("planned")).is_err()).count();
+    drop(panic::take_hook());
+    assert_eq!(caught, ops);
+}
+
+/// Writes, reads and removes a file of 16 KiB in the temporary folder.
+fn files(ops: usize) {
+    let (folder, bytes) = (env::temp_dir().join("bench"), vec![7; 16 << 10]);
+    fs::create_dir_all(&folder).unwrap();
+    for path in (0..ops).map(|number| folder.join(number.to_string())) {
+        fs::write(&path, &bytes).unwrap();
+        assert_eq!(fs::read(&path).unwrap().len(), bytes.len());
+        fs::remove_file(&path).unwrap();
+    }
 }
 
 fn together(count: usize, work: impl Fn(usize) + Sync) {

@@ -2,12 +2,13 @@
 //!
 //! The arguments are the size, which is usually 200,000, and then the workloads to run.
 
+mod features;
+
 use std::{
     env,
     fs::File,
     os::unix::fs::{FileExt, OpenOptionsExt},
     pin::Pin,
-    process,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -38,9 +39,13 @@ async fn suite(args: Vec<String>) {
             "skynet" => per_op(name, (5 * n - 1) / 9, || skynet(n)).await,
             "timers" => per_op(name, n / 4, || timers(n)).await,
             "alloc" => per_op(name, n, || allocate(n)).await,
-            "syscall" => per_op(name, n / 10, || short_calls(n)).await,
             "cpu" => per_op(name, 25 * n, || integrate(n)).await,
             "disk" => per_op(name, n / 100, || read_disk(n)).await,
+            "rwlock" => per_op(name, n, || features::rwlock(n)).await,
+            "alloc_medium" => per_op(name, n / 20, || features::blocks(n / 20, 2 << 10)).await,
+            "alloc_large" => per_op(name, n / 500, || features::blocks(n / 500, 64 << 10)).await,
+            "tcp" => per_op(name, n / 10, || features::tcp(n / 10)).await,
+            "udp" => per_op(name, n / 100, || features::udp(n / 100)).await,
             _ => panic!("no workload is called {name}"),
         }
     }
@@ -224,13 +229,6 @@ async fn allocate(n: usize) {
         }
     });
     assert_eq!(total.await, n);
-}
-
-async fn short_calls(n: usize) {
-    let total = together(4, |_| async move {
-        (0..n / 40).map(|_| usize::from(task::block_in_place(process::id) > 0)).sum()
-    });
-    assert_eq!(total.await, n / 10);
 }
 
 /// Finds pi as the area under 4 / (1 + x²), in units of 10⁻¹².

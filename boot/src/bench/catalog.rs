@@ -113,11 +113,12 @@ const fn of_threads(name: &'static str) -> Workload {
 }
 
 const ALL: &[Runtime] = &[Burrow, Go, Tokio, Icount];
+const WITH_GO: &[Runtime] = &[Burrow, Go, Icount];
 
 /// In the order of running. `park` is first, so that it finds no stacks to reuse.
 pub const WORKLOADS: &[Workload] = &[
     // A tokio task has no stack and is never preempted, so it has no twin of `park` or `sleep_*`.
-    scaling("park", &[Burrow, Go, Icount]),
+    scaling("park", WITH_GO),
     scaling("spawn", ALL),
     scaling("yield", ALL),
     scaling("pingpong", ALL),
@@ -127,13 +128,28 @@ pub const WORKLOADS: &[Workload] = &[
     scaling("skynet", ALL),
     scaling("timers", ALL),
     scaling("alloc", ALL),
-    scaling("syscall", ALL),
+    // The peers have no call that is as empty as this one.
+    scaling("syscall", &[Burrow, Icount]),
     scaling("cpu", ALL),
     scaling("disk", &[Burrow, Go, Tokio]),
+    scaling("disk_stream", &[Burrow, Go]),
+    scaling("rwlock", ALL),
+    scaling("context", WITH_GO),
+    scaling("recover", WITH_GO),
+    scaling("strings", WITH_GO),
+    scaling("mem_compare", WITH_GO),
+    scaling("mem_copy", WITH_GO),
+    scaling("mem_clear", WITH_GO),
+    scaling("alloc_medium", ALL),
+    scaling("alloc_large", ALL),
+    scaling("tcp", ALL),
+    scaling("udp", ALL),
     of_threads("std_spawn"),
     of_threads("std_mpsc"),
     of_threads("std_condvar"),
     of_threads("std_barrier"),
+    of_threads("std_panic"),
+    of_threads("std_files"),
     fixed("std_axum", Method::Axum, &[Burrow, Linux]),
     fixed("std_edit", Method::EditThreads, &[Burrow]),
     fixed("sleep_idle", Method::InGuest, &[Burrow, Go]),

@@ -105,9 +105,10 @@ impl Launcher {
             Runtime::Icount => burrow.arg("--seed=1"),
             _ => burrow.arg(format!("--accel={}", self.accelerator.name())),
         };
-        if boot.workloads.contains(&"disk") {
+        if needs_disk(boot) {
             burrow.arg("--disk").arg(self.disk());
         }
+        burrow.args(backing(boot).map(|argument| format!("--qemu-arg={argument}")));
         burrow.args(port.map(|port| format!("--publish={port}:80")));
         match boot.method {
             Method::InGuest | Method::Threads => {
@@ -124,11 +125,12 @@ impl Launcher {
         let mut machine =
             Machine::new(boot.setting.cores, memory(boot), Clock::Real(self.accelerator));
         let mut modules = Vec::new();
-        if boot.workloads.contains(&"disk") {
+        if needs_disk(boot) {
             machine.disks.push(self.disk());
             modules.extend(peers::DISK_MODULES);
         }
         let mut qemu = machine.command()?;
+        qemu.args(backing(boot));
         if let Some(port) = port {
             qemu.arg("-netdev")
                 .arg(format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:80"));
@@ -192,6 +194,17 @@ fn rust_peer(boot: &Boot) -> Option<&'static str> {
         (Runtime::Linux, _) => Some(THREADS),
         _ => None,
     }
+}
+
+fn needs_disk(boot: &Boot) -> bool {
+    boot.workloads.iter().any(|name| name.starts_with("disk"))
+}
+
+/// The host takes far longer to back a page than a guest to use it, and how long depends on what the host has
+/// just done. So a guest that times itself gets all its memory first.
+fn backing(boot: &Boot) -> Option<&'static str> {
+    let times_itself = matches!(boot.method, Method::InGuest | Method::Threads);
+    (times_itself && boot.runtime != Runtime::Icount).then_some("-mem-prealloc")
 }
 
 fn memory(boot: &Boot) -> Memory {
