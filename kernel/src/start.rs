@@ -3,9 +3,7 @@
 use crate::machine::boot::Handover;
 use crate::machine::console::{self, note};
 use crate::machine::tables::{self, TrapStacks};
-use crate::machine::{
-    PreemptGuard, acpi, apic, clock, cpu, crash, image, random, smp, unwind_tables,
-};
+use crate::machine::{PreemptGuard, acpi, apic, clock, cpu, crash, image, random, smp};
 use crate::memory::{frames, stack_pool};
 use crate::sched::spawn::{self, Options};
 use crate::sched::{
@@ -47,7 +45,6 @@ fn start_burrow(guard: PreemptGuard, handover: &Handover) -> ! {
     // Stacks and the heap.
     let start_page = frames::init(handover, unwind::is_panicking);
     tables::load(&guard, TrapStacks::new(fixed_stack));
-    unwind_tables::init();
     drivers::serial::use_shared_memory();
     log!("{} MiB of memory", runtime::mem_stats().total >> 20);
 

@@ -31,6 +31,7 @@ fn main() {
     // What is made once and kept is not a leak.
     gomaxprocs(gomaxprocs(MAX_PROCS));
     activities::disk(&mut dice);
+    activities::sockets(&mut dice);
     activities::use_policy("go");
     activities::use_policy(&env::args().nth(3).unwrap_or("go".into()));
     gc();

@@ -29,6 +29,11 @@ impl Trial {
         (self.0 / MIXES).is_multiple_of(2)
     }
 
+    /// One in seven runs the torture for the threads of `std`.
+    fn program(self) -> &'static str {
+        if self.0 % 7 == 6 { "std/torture" } else { "torture" }
+    }
+
     fn cores(self) -> usize {
         CORES[self.0 as usize / 2 % CORES.len()]
     }
@@ -54,7 +59,7 @@ impl Trial {
 
     /// Boots it for `rounds` rounds, and with `extra` arguments for QEMU.
     pub fn run(self, rounds: u64, extra: &[String]) -> Outcome {
-        let run = guest("torture")
+        let run = guest(self.program())
             .args([self.0, rounds])
             .arg(self.policy())
             .cpus(self.cores())
@@ -75,11 +80,11 @@ impl Trial {
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let clock = if self.is_repeatable() { "virtual clock" } else { "real threads" };
-        let build = if self.is_checked() { " --checked" } else { "" };
+        let (program, build) = (self.program(), if self.is_checked() { " --checked" } else { "" });
         let (cores, godebug) = (self.cores(), self.godebug());
         write!(
             f,
-            "trial {} (--cpus {cores}{build}, GODEBUG={godebug}, policy {}, {clock})",
+            "trial {} ({program} --cpus {cores}{build}, GODEBUG={godebug}, policy {}, {clock})",
             self.0,
             self.policy()
         )

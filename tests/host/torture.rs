@@ -13,7 +13,7 @@ fn on_the_virtual_clock() {
 /// Only real threads race.
 #[test]
 fn on_real_threads() {
-    [3, 15, 27, 31].map(Trial).into_iter().for_each(passes);
+    [3, 15, 27, 31, 41].map(Trial).into_iter().for_each(passes);
 }
 
 fn passes(trial: Trial) {

@@ -164,6 +164,9 @@ pub const WORKLOADS: &[Workload] = &[
 pub const CORE: [&str; 9] =
     ["spawn", "yield", "pingpong", "mpmc", "select", "mutex", "skynet", "timers", "park"];
 
+/// Those whose instructions are also counted on a large machine.
+pub const AT_MANY_CORES: [&str; 4] = ["spawn", "skynet", "timers", "alloc"];
+
 /// A machine size and a work size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Setting {
@@ -175,6 +178,7 @@ impl Setting {
     /// The setting that the targets are stated for.
     pub const USUAL: Self = Self { cores: 2, size: Size::Usual };
     pub const ONE_CORE: Self = Self { cores: 1, ..Self::USUAL };
+    pub const MANY_CORES: Self = Self { cores: 32, ..Self::USUAL };
     pub const TENFOLD: Self = Self { size: Size::Tenfold, ..Self::USUAL };
 }
 

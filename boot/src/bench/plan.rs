@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use super::catalog::{CORE, Method, Runtime, Setting, Size, WORKLOADS, Workload};
+use super::catalog::{AT_MANY_CORES, Method, Runtime, Setting, Size, WORKLOADS, Workload};
 use crate::{parse::parse_cores, qemu::Accelerator, status::bail_usage};
 
 #[derive(Parser)]
@@ -84,8 +84,13 @@ impl Options {
             for workload in workloads {
                 if workload.name == "cpu" {
                     add(&mut round, Runtime::Burrow, Setting::ONE_CORE, workload);
-                } else if CORE.contains(&workload.name) {
+                }
+                if workload.scales {
                     add(&mut round, Runtime::Burrow, Setting::TENFOLD, workload);
+                }
+                if AT_MANY_CORES.contains(&workload.name) {
+                    add(&mut round, Runtime::Icount, Setting::USUAL, workload);
+                    add(&mut round, Runtime::Icount, Setting::MANY_CORES, workload);
                 }
             }
         }

@@ -78,13 +78,15 @@ impl Results {
 
     /// The same, over whichever peer is faster at each workload.
     pub fn mean_over_better_peer(&self, setting: Setting) -> Option<f64> {
-        geometric_mean(|name| {
-            let go = self.advantage(name, Runtime::Go, setting)?;
-            if !Runtime::Tokio.runs(name) {
-                return Some(go);
-            }
-            Some(go.min(self.advantage(name, Runtime::Tokio, setting)?))
-        })
+        geometric_mean(|name| self.advantage_over_better_peer(name, setting))
+    }
+
+    pub fn advantage_over_better_peer(&self, name: &str, setting: Setting) -> Option<f64> {
+        let go = self.advantage(name, Runtime::Go, setting)?;
+        if !Runtime::Tokio.runs(name) {
+            return Some(go);
+        }
+        Some(go.min(self.advantage(name, Runtime::Tokio, setting)?))
     }
 }
 

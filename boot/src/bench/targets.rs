@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::{
     catalog::{
-        CORE,
-        Runtime::{self, Burrow, Go, Linux, Tokio},
-        Setting,
+        AT_MANY_CORES, CORE,
+        Runtime::{self, Burrow, Go, Icount, Linux},
+        Setting, WORKLOADS, Workload,
     },
     results::Results,
 };
@@ -43,15 +43,45 @@ pub fn judge(results: &Results) -> Vec<Target> {
     let over_usual = |name: &str, setting| Some(burrow(name, setting)? / usual(name)?);
 
     let mut targets = Vec::new();
-    targets.extend(CORE.map(|name| times(name, Go, AtLeast(2.0))));
-    targets.extend(CORE.map(|name| times(name, Tokio, Above(1.0))));
+    let over_better_peer = |name, goal| {
+        let advantage = results.advantage_over_better_peer(name, Setting::USUAL);
+        target(&format!("{name}: times better than the better peer"), goal, advantage)
+    };
+    let beside_the_core = [
+        "rwlock",
+        "context",
+        "alloc",
+        "alloc_medium",
+        "alloc_large",
+        "disk",
+        "disk_stream",
+        "tcp",
+        "udp",
+    ];
+    targets.extend(
+        CORE.into_iter().chain(beside_the_core).map(|name| over_better_peer(name, AtLeast(2.0))),
+    );
+    let computing = ["cpu", "strings", "mem_compare", "mem_copy", "mem_clear"];
+    targets.extend(computing.map(|name| times(name, Go, AtLeast(1.0))));
+    targets.extend(AT_MANY_CORES.map(|name| {
+        let count = |setting| Some(results.get(name, Icount, setting)?.median());
+        let ratio =
+            count(Setting::MANY_CORES).zip(count(Setting::USUAL)).map(|(many, two)| many / two);
+        target(&format!("{name}: instructions at 32 cores against 2"), AtMost(1.5), ratio)
+    }));
     targets.extend([
-        target("geometric mean over Go", AtLeast(4.0), results.mean_over_go(Setting::USUAL)),
         target(
             "geometric mean over the better peer",
-            AtLeast(2.0),
+            AtLeast(4.0),
             results.mean_over_better_peer(Setting::USUAL),
         ),
+        target(
+            "recover: times the time of Go",
+            AtMost(3.0),
+            results.advantage("recover", Go, Setting::USUAL).map(f64::recip),
+        ),
+        times("std_panic", Linux, AtLeast(2.0)),
+        times("std_files", Linux, AtLeast(2.0)),
         times("sleep_idle_p50", Go, AtLeast(2.0)),
         times("sleep_idle_p99", Go, AtLeast(2.0)),
         times("sleep_busy_p99", Go, Above(10.0)),
@@ -68,7 +98,7 @@ pub fn judge(results: &Results) -> Vec<Target> {
         times("std_axum", Linux, AtLeast(2.0)),
         target("seconds from an edit to output, with std", AtMost(1.5), usual("std_edit")),
     ]);
-    targets.extend(CORE.map(|name| {
+    targets.extend(WORKLOADS.iter().map(|&Workload { name, .. }| {
         target(
             &format!("{name}: cost at ten times the size"),
             AtMost(1.5),
@@ -103,7 +133,7 @@ fn million(results: &Results) -> Option<Target> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::measure::Sample, *};
+    use super::{super::catalog::Runtime::Tokio, super::measure::Sample, *};
 
     fn add(results: &mut Results, name: &str, runtime: Runtime, unit: &str, values: &[f64]) {
         for &value in values {
@@ -125,9 +155,13 @@ mod tests {
         let mut results = Results::default();
         add(&mut results, "spawn", Burrow, "ns/op", &[900.0, 100.0, 50.0]);
         add(&mut results, "spawn", Go, "ns/op", &[180.0, 200.0]);
+        add(&mut results, "spawn", Tokio, "ns/op", &[500.0]);
         add(&mut results, "http", Burrow, "req/s", &[3000.0]);
         add(&mut results, "http", Go, "req/s", &[1000.0]);
-        assert_eq!(verdict(&results, "spawn: times better than Go"), Some(("1.90".into(), false)));
+        assert_eq!(
+            verdict(&results, "spawn: times better than the better peer"),
+            Some(("1.90".into(), false))
+        );
         assert_eq!(verdict(&results, "http: times better than Go"), Some(("3.00".into(), true)));
         assert_eq!(judge(&results).len(), 2);
     }
@@ -139,7 +173,7 @@ mod tests {
             add(&mut results, name, Burrow, "ns/op", &[1.0]);
             add(&mut results, name, Go, "ns/op", &[512.0]);
         }
-        assert_eq!(verdict(&results, "geometric mean over Go"), Some(("512.00".into(), true)));
+        assert_eq!(results.mean_over_go(Setting::USUAL).map(f64::round), Some(512.0));
         assert_eq!(verdict(&results, "geometric mean over the better peer"), None);
         for name in CORE.into_iter().filter(|name| Tokio.runs(name)) {
             add(&mut results, name, Tokio, "ns/op", &[1.0]);

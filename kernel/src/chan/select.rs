@@ -227,13 +227,17 @@ pub fn select(cases: &mut [Case], limit: WaitLimit) -> Option<usize> {
 fn draw(cases: &mut [Case]) -> Option<usize> {
     /// Each draw walks the cases, so after so many misses it is cheaper to look at all at once.
     const DRAWS: usize = 8;
-    let candidates = cases.iter().filter(|case| case.is_candidate).count();
-    (1..=candidates).rev().take(DRAWS).find_map(|left| {
+    let mut left = cases.iter().filter(|case| case.is_candidate).count();
+    let too_few = left.saturating_sub(DRAWS);
+    while left > too_few {
         let drawn = if left == 1 { 0 } else { random::below(&PreemptGuard::new(), left) };
         let case = cases.iter_mut().filter(|case| case.is_candidate).nth(drawn)?;
-        case.is_candidate = false;
-        case.operation.attempt().then(|| case.chosen())
-    })
+        if case.operation.attempt() {
+            return Some(case.chosen());
+        }
+        (case.is_candidate, left) = (false, left - 1);
+    }
+    None
 }
 
 /// The lock of each channel once, for cases that are sorted by channel.

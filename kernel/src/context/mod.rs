@@ -28,10 +28,10 @@ use crate::time::{self, AfterFunc, Duration, Instant};
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::sync::{Arc, Weak};
-use alloc::vec;
 use core::any::Any;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use core::{fmt, mem};
+use smallvec::SmallVec;
 use values::Values;
 
 /// Tells goroutines when to give up. Its clones are the same context.
@@ -244,7 +244,7 @@ impl Cancel {
         let _turn = top.cancelling.lock();
         top.leave_parent();
         // Not by recursion: a chain can be deeper than a stack.
-        let mut pending = vec![self.0.clone()];
+        let mut pending = SmallVec::from_buf([self.0.clone()]);
         while let Some(next) = pending.pop() {
             if let Some(node) = next.upgrade()
                 && let Some(mut live) = node.end(ending)

@@ -79,6 +79,15 @@ pub fn unwind_index() -> Option<usize> {
     Some(segments().iter().find(|segment| segment.kind == PT_GNU_EH_FRAME)?.address)
 }
 
+/// The bytes from `address` to the end of its segment, if that never changes.
+pub fn rest_of_segment(address: usize) -> Option<&'static [u8]> {
+    let holds = |it: &&Segment| (it.address..it.address + it.size).contains(&address);
+    let segment = loaded_segments().find(holds).filter(|it| !it.is_writable())?;
+    let start = ptr::with_exposed_provenance(address);
+    // SAFETY: the segment is mapped, and read-only.
+    Some(unsafe { slice::from_raw_parts(start, segment.address + segment.size - address) })
+}
+
 /// The text of [`burrow_abi::boot`].
 pub fn boot_record() -> &'static str {
     let last = loaded_segments().last().expect("this code is in a segment");

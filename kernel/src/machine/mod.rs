@@ -13,7 +13,6 @@ pub mod image;
 pub mod lock;
 pub mod random;
 pub mod shared_console;
-pub mod unwind_tables;
 pub mod world;
 mod x86;
 

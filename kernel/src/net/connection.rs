@@ -44,7 +44,7 @@ impl Connection {
         if runtime::mem_stats().free < MEMORY_RESERVE {
             return Err(Error::new(ErrorKind::OutOfMemory, "no memory for another connection"));
         }
-        let wire = &mut Wire::packets(&network.link, *ends.peer.ip());
+        let wire = &mut Wire::packets(&network.link, *ends.local.ip(), *ends.peer.ip());
         let interface =
             glue::ip_interface(wire, *ends.local.ip(), secrets::seed_for(first_sequence));
         Ok(Arc::new_cyclic(|this: &Weak<Self>| {
@@ -62,7 +62,7 @@ impl Connection {
     }
 
     fn wire(&self) -> Wire<'_> {
-        Wire::packets(&self.network.link, *self.ends.peer.ip())
+        Wire::packets(&self.network.link, *self.ends.local.ip(), *self.ends.peer.ip())
     }
 
     /// Takes in a segment. The caller flushes the link.

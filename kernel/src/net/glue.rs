@@ -7,12 +7,15 @@ use crate::machine::clock::{self, MICROSECOND, MILLISECOND, NEVER, Nanos};
 use crate::sched::timer::Timer;
 use core::net::Ipv4Addr;
 use smoltcp::iface::{Config, Interface};
-use smoltcp::phy::{Device, DeviceCapabilities, Medium, RxToken, TxToken};
+use smoltcp::phy::{Checksum, Device, DeviceCapabilities, Medium, RxToken, TxToken};
 use smoltcp::time::Instant;
 use smoltcp::wire::{ETHERNET_HEADER_LEN, HardwareAddress, IpCidr};
 
 /// The longest IP packet.
 pub const MAX_PACKET: usize = MAX_FRAME - ETHERNET_HEADER_LEN;
+
+/// A quarter of a window, so that one end can fill the rest while the other reads.
+const MAX_LOCAL_PACKET: usize = 8 << 10;
 
 pub fn now() -> Instant {
     Instant::from_micros((clock::now() / MICROSECOND) as i64)
@@ -32,16 +35,18 @@ pub struct Wire<'a> {
     link: &'a SpinLock<Link>,
     /// With a peer, it carries IP packets to that peer. With none, it carries Ethernet frames.
     peer: Option<Ipv4Addr>,
+    /// Both ends are this machine, so no byte can be damaged on the way, and no card limits a packet.
+    is_local: bool,
     incoming: Option<&'a [u8]>,
 }
 
 impl<'a> Wire<'a> {
-    pub fn packets(link: &'a SpinLock<Link>, peer: Ipv4Addr) -> Self {
-        Self { link, peer: Some(peer), incoming: None }
+    pub fn packets(link: &'a SpinLock<Link>, local: Ipv4Addr, peer: Ipv4Addr) -> Self {
+        Self { link, peer: Some(peer), is_local: local == peer, incoming: None }
     }
 
     pub fn frames(link: &'a SpinLock<Link>) -> Self {
-        Self { link, peer: None, incoming: None }
+        Self { link, peer: None, is_local: false, incoming: None }
     }
 
     pub fn carrying(self, incoming: &'a [u8]) -> Self {
@@ -72,9 +77,13 @@ impl Device for Wire<'_> {
     fn capabilities(&self) -> DeviceCapabilities {
         let mut capabilities = DeviceCapabilities::default();
         (capabilities.medium, capabilities.max_transmission_unit) = match self.peer {
+            Some(_) if self.is_local => (Medium::Ip, MAX_LOCAL_PACKET),
             Some(_) => (Medium::Ip, MAX_PACKET),
             None => (Medium::Ethernet, MAX_FRAME),
         };
+        if self.is_local {
+            capabilities.checksum.tcp = Checksum::None;
+        }
         capabilities
     }
 }

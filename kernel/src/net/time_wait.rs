@@ -62,7 +62,7 @@ pub fn answer(network: &Network, ends: Ends, segment: &TcpPacket<&[u8]>) -> bool
     // Answering a bare ACK could go on for ever, and a reset must not end the wait (RFC 1337).
     if segment.segment_len() == 0
         || segment.rst()
-        || !segment.verify_checksum(&peer.into(), &own.into())
+        || !(ends.are_local() || segment.verify_checksum(&peer.into(), &own.into()))
     {
         return true;
     }

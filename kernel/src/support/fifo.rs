@@ -43,6 +43,11 @@ impl<T> Fifo<T> {
         self.chunks.push_back_mut(Vec::with_capacity(CHUNK)).push(item);
     }
 
+    #[inline(always)]
+    pub fn front(&self) -> Option<&T> {
+        self.head.front()
+    }
+
     /// Lets `change` take from the oldest items, or put one among them.
     #[inline(always)]
     pub fn with_head<R>(&mut self, change: impl FnOnce(&mut VecDeque<T>) -> R) -> R {

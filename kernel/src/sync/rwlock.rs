@@ -1,14 +1,30 @@
 //! Go's readers-writer lock. Readers and writers take turns: a writer that waits keeps new
 //! readers out, and when it is done, all the readers that it kept out go before the next writer.
+//!
+//! While no writer comes, a reader only puts its id in a *slot*, and takes it out again. A writer closes the
+//! slots, and enters whomever it finds there in the books that the spin lock guards.
 
 use super::wait_queue::{self, End, Wait, WaitQueue, Waiter};
-use crate::machine::{SpinGuard, SpinLock};
+use crate::machine::{SpinGuard, SpinLock, cpu};
 use crate::sched::holders::{Holders, Ticket};
 use crate::sched::observe::{self, Operation};
 use crate::sched::{WaitReason, goroutine};
 use core::cell::UnsafeCell;
 use core::fmt;
 use core::ops::{Deref, DerefMut};
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const SLOTS: usize = 4;
+const FREE: u64 = 0;
+const CLOSED: u64 = u64::MAX;
+
+/// How a reader holds the lock.
+#[derive(Clone, Copy)]
+enum Reader {
+    InSlot { index: usize, id: u64 },
+    InBooks(Ticket),
+}
 
 /// A waiter is woken already holding the lock.
 struct State {
@@ -19,16 +35,31 @@ struct State {
     reader_queue: WaitQueue<()>,
     writer_queue: WaitQueue<()>,
     holders: Holders,
+    are_slots_open: bool,
+    /// By slot: the reader that was found there. Its slot stays closed until it has gone.
+    found: [Option<Ticket>; SLOTS],
 }
 
 impl State {
-    fn try_read(&mut self) -> bool {
+    fn try_read(&mut self, slots: &[AtomicU64; SLOTS]) -> bool {
         let allowed = !self.has_writer && self.writer_queue.is_empty();
+        if allowed && !self.are_slots_open && self.found.iter().all(Option::is_none) {
+            self.are_slots_open = true;
+            slots.iter().for_each(|slot| slot.store(FREE, Release));
+        }
         self.readers += usize::from(allowed);
         allowed
     }
 
-    fn try_write(&mut self) -> bool {
+    fn try_write(&mut self, slots: &[AtomicU64; SLOTS]) -> bool {
+        if core::mem::take(&mut self.are_slots_open) {
+            for (slot, found) in slots.iter().zip(&mut self.found) {
+                if let id @ 1.. = slot.swap(CLOSED, Acquire) {
+                    *found = Some(self.holders.add(id, false));
+                    self.readers += 1;
+                }
+            }
+        }
         let allowed = !self.has_writer && self.readers == 0;
         self.has_writer |= allowed;
         allowed
@@ -39,12 +70,6 @@ impl State {
     fn hold(&mut self, operation: Operation) -> Ticket {
         observe::record(operation, &self.holders);
         self.holders.add(goroutine::current().id(), self.has_writer)
-    }
-
-    #[inline]
-    fn let_go(&mut self, ticket: Ticket) {
-        observe::record(Operation::Unlock, &self.holders);
-        self.holders.remove(ticket);
     }
 }
 
@@ -73,6 +98,8 @@ fn admit_writer(mut state: SpinGuard<State>) {
 
 /// A lock that many readers, or one writer, may hold.
 pub struct RwLock<T: ?Sized> {
+    /// The release of each store pairs with the acquire of whoever changes the slot next.
+    slots: [AtomicU64; SLOTS],
     state: SpinLock<State>,
     value: UnsafeCell<T>,
 }
@@ -82,7 +109,7 @@ unsafe impl<T: ?Sized + Send + Sync> Sync for RwLock<T> {}
 
 /// Holds an [`RwLock`] for reading until it is dropped.
 #[must_use = "the lock is released when this is dropped"]
-pub struct RwLockReadGuard<'a, T: ?Sized>(&'a RwLock<T>, Ticket);
+pub struct RwLockReadGuard<'a, T: ?Sized>(&'a RwLock<T>, Reader);
 
 /// Holds an [`RwLock`] for writing until it is dropped.
 #[must_use = "the lock is released when this is dropped"]
@@ -98,8 +125,14 @@ impl<T> RwLock<T> {
             reader_queue: WaitQueue::new(),
             writer_queue: WaitQueue::new(),
             holders: Holders::new(),
+            are_slots_open: true,
+            found: [None; _],
         };
-        Self { state: SpinLock::new(state), value: UnsafeCell::new(value) }
+        Self {
+            slots: [const { AtomicU64::new(FREE) }; _],
+            state: SpinLock::new(state),
+            value: UnsafeCell::new(value),
+        }
     }
 
     /// The value, now that nobody else can have it.
@@ -115,21 +148,58 @@ impl<T: ?Sized> RwLock<T> {
         self.state.lock()
     }
 
+    /// What a trace knows the lock by.
+    #[inline(always)]
+    fn address(&self) -> *const State {
+        self.state.value().wrapping_byte_add(core::mem::offset_of!(State, holders))
+    }
+
+    #[inline(always)]
+    fn take_slot(&self) -> Option<RwLockReadGuard<'_, T>> {
+        observe::point();
+        let (index, id) = (cpu::index() % SLOTS, goroutine::current().id());
+        self.slots[index].compare_exchange(FREE, id, Acquire, Relaxed).ok()?;
+        observe::record(Operation::ReadLock, self.address());
+        Some(RwLockReadGuard(self, Reader::InSlot { index, id }))
+    }
+
+    #[inline(never)]
+    fn end_reading_in_books(&self, reader: Reader) {
+        let mut state = self.state.lock();
+        let ticket = match reader {
+            Reader::InSlot { index, .. } => {
+                state.found[index].take().expect("a writer has found it")
+            }
+            Reader::InBooks(ticket) => ticket,
+        };
+        state.holders.remove(ticket);
+        state.readers -= 1;
+        if state.readers == 0 {
+            admit_writer(state);
+        }
+    }
+
     /// Waits until no writer holds the lock or is ahead in line. So a goroutine that reads twice
     /// can deadlock with a writer that comes in between.
+    #[inline]
     pub fn read(&self) -> RwLockReadGuard<'_, T> {
-        let mut state = self.lock_state();
-        if !state.try_read() {
+        self.take_slot().unwrap_or_else(|| self.read_in_books())
+    }
+
+    #[inline(never)]
+    fn read_in_books(&self) -> RwLockReadGuard<'_, T> {
+        let mut state = self.state.lock();
+        if !state.try_read(&self.slots) {
             state.kept_out += 1;
             state = wait(state, WaitReason::RwLockRead, |state| &mut state.reader_queue);
         }
-        RwLockReadGuard(self, state.hold(Operation::ReadLock))
+        RwLockReadGuard(self, Reader::InBooks(state.hold(Operation::ReadLock)))
     }
 
     /// Waits until nobody else holds the lock.
     pub fn write(&self) -> RwLockWriteGuard<'_, T> {
         let mut state = self.lock_state();
-        if !state.try_write() {
+        if !state.try_write(&self.slots) {
             state = wait(state, WaitReason::RwLockWrite, |state| &mut state.writer_queue);
         }
         RwLockWriteGuard(self, state.hold(Operation::WriteLock))
@@ -138,13 +208,17 @@ impl<T: ?Sized> RwLock<T> {
     /// Locks for reading if that needs no wait.
     pub fn try_read(&self) -> Option<RwLockReadGuard<'_, T>> {
         let mut state = self.lock_state();
-        state.try_read().then(|| RwLockReadGuard(self, state.hold(Operation::ReadLock)))
+        state
+            .try_read(&self.slots)
+            .then(|| RwLockReadGuard(self, Reader::InBooks(state.hold(Operation::ReadLock))))
     }
 
     /// Locks for writing if that needs no wait.
     pub fn try_write(&self) -> Option<RwLockWriteGuard<'_, T>> {
         let mut state = self.lock_state();
-        state.try_write().then(|| RwLockWriteGuard(self, state.hold(Operation::WriteLock)))
+        state
+            .try_write(&self.slots)
+            .then(|| RwLockWriteGuard(self, state.hold(Operation::WriteLock)))
     }
 
     /// The value, which needs no lock while this is borrowed mutably.
@@ -154,12 +228,13 @@ impl<T: ?Sized> RwLock<T> {
 }
 
 impl<T: ?Sized> Drop for RwLockReadGuard<'_, T> {
+    #[inline]
     fn drop(&mut self) {
-        let mut state = self.0.lock_state();
-        state.let_go(self.1);
-        state.readers -= 1;
-        if state.readers == 0 {
-            admit_writer(state);
+        observe::before(Operation::Unlock, self.0.address());
+        let leave =
+            |index: usize, id| self.0.slots[index].compare_exchange(id, FREE, Release, Relaxed);
+        if !matches!(self.1, Reader::InSlot { index, id } if leave(index, id).is_ok()) {
+            self.0.end_reading_in_books(self.1);
         }
     }
 }
@@ -167,7 +242,8 @@ impl<T: ?Sized> Drop for RwLockReadGuard<'_, T> {
 impl<T: ?Sized> Drop for RwLockWriteGuard<'_, T> {
     fn drop(&mut self) {
         let mut state = self.0.lock_state();
-        state.let_go(self.1);
+        observe::record(Operation::Unlock, self.0.address());
+        state.holders.remove(self.1);
         state.has_writer = false;
         state.readers = core::mem::take(&mut state.kept_out);
         match state.readers {

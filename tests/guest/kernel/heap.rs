@@ -184,3 +184,42 @@ fn mem_stats_adds_up() {
     // `kernel` is what the others leave, so a page that none of them counted would show here.
     assert_eq!((during.total, during.kernel), (before.total, before.kernel));
 }
+
+/// They are checked a byte at a time, in ways that the compiler cannot turn into calls of themselves.
+#[burrow::test]
+fn the_memory_functions_are_right_at_every_length_and_overlap() {
+    use core::{array, cmp::Ordering, hint::black_box};
+    let numbered: [u8; 1200] = array::from_fn(|at| (at % 251) as u8);
+    let is = |bytes: &[u8], expected: &dyn Fn(usize) -> u8| {
+        bytes.iter().enumerate().all(|(at, &byte)| byte == black_box(expected(at)))
+    };
+    for len in (0..140).chain([255, 256, 257, 511, 600]).map(black_box) {
+        for (from, to) in [(3, 4), (4, 3), (5, 5), (1, 70), (70, 1), (0, 600)] {
+            let mut bytes = numbered;
+            bytes.copy_within(from..from + len, black_box(to));
+            let source = |at| if (to..to + len).contains(&at) { at - to + from } else { at };
+            assert!(is(&bytes, &|at| numbered[source(at)]), "{len} bytes from {from} to {to}");
+        }
+        let mut bytes = [0; 1200];
+        bytes[3..3 + len].copy_from_slice(&numbered[..len]);
+        bytes[603..603 + len.min(590)].fill(black_box(0xfe));
+        assert!(is(&bytes, &|at| match at {
+            _ if (3..3 + len).contains(&at) => numbered[at - 3],
+            _ if (603..603 + len.min(590)).contains(&at) => 0xfe,
+            _ => 0,
+        }));
+
+        let (same, mut other) = (&numbered[..len], numbered);
+        other[len] ^= 1;
+        assert!(same == black_box(&other[..len]) && same.cmp(&other[..len]) == Ordering::Equal);
+        for at in 0..len {
+            // A later byte that is lower must not count.
+            (other[at], other[at + 1]) = (255, 0);
+            assert!(
+                same != &other[..len] && same < &other[..len] && &other[..len] > same,
+                "{at} of {len}"
+            );
+            other = numbered;
+        }
+    }
+}

@@ -7,6 +7,8 @@ use alloc::vec::Vec;
 use burrow::chan::{self, SendTimeoutError};
 use burrow::context::Context;
 use burrow::disk::Disk;
+use burrow::io::Write;
+use burrow::net::{TcpListener, TcpStream, UdpSocket};
 use burrow::policy::{Fair, Priority};
 use burrow::runtime::{gc, goexit, gomaxprocs, gosched, syscall};
 use burrow::runtime::{reset_policy, set_policy, set_priority};
@@ -18,7 +20,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub const MAX_PROCS: usize = 12;
 
-pub const ACTIVITIES: [fn(&mut Dice); 16] = [
+pub const ACTIVITIES: [fn(&mut Dice); 17] = [
     spawn_tree,
     spawn_burst,
     messages,
@@ -32,6 +34,7 @@ pub const ACTIVITIES: [fn(&mut Dice); 16] = [
     unwinding,
     calls,
     disk,
+    sockets,
     resizing,
     scavenging,
     switching,
@@ -381,6 +384,30 @@ pub fn disk(dice: &mut Dice) {
         dawdle(dice);
         disk.read_at(&mut read, offset).unwrap();
         assert_eq!(read, written);
+    });
+}
+
+/// A stream over loopback, of any length and in any pieces, arrives whole. It begins with a datagram.
+pub fn sockets(dice: &mut Dice) {
+    let (listener, mailbox) =
+        (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let longest = dice.pick([10, 3000, 100_000]);
+    let bytes = Vec::from_iter((0..dice.below(longest)).map(|at| (at % 251) as u8));
+    crew(dice, 2, |me, dice| {
+        if me == 0 {
+            assert_eq!(mailbox.recv_from(&mut [0; 8]).unwrap().0, 5);
+            let mut stream = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+            for piece in bytes.chunks(1 + longest / (1 + dice.below(10))) {
+                stream.write_all(piece).unwrap();
+                dawdle(dice);
+            }
+        } else {
+            mailbox.send_to(b"begin", mailbox.local_addr().unwrap()).unwrap();
+            let (stream, mut received) = (listener.accept().unwrap().0, Vec::new());
+            dawdle(dice);
+            stream.read_to_end(&mut received).unwrap();
+            assert!(received == bytes, "a stream has changed");
+        }
     });
 }
 

@@ -13,8 +13,9 @@ pub mod entry;
 pub mod frame;
 pub(super) mod guard_sites;
 pub mod ioapic;
-mod landing;
 pub mod link_mark;
+#[cfg(any(target_os = "none", feature = "std"))]
+mod mem;
 pub mod paging;
 pub mod pci;
 pub mod power;
@@ -24,3 +25,4 @@ pub mod smp;
 pub mod tables;
 pub mod tracepoint;
 pub mod trap;
+mod unwinder;

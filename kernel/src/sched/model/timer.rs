@@ -10,18 +10,44 @@ use super::thread::{self, Blocked};
 use super::timer_heap::{Entry, Heap};
 use crate::machine::clock::{NEVER, Nanos};
 use crate::machine::{PreemptGuard, Rank, SpinLock, alarm, cpu};
+use crate::support::fifo::Fifo;
 use alloc::{boxed::Box, sync::Arc};
 use core::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 use core::{ops::Range, sync::atomic::Ordering::Relaxed};
 
 pub struct Timers {
-    heap: SpinLock<Heap<Target>>,
+    pending: SpinLock<Pending>,
     // These change under the lock, and may be read without it.
     earliest: AtomicU64,
     len: AtomicUsize,
     /// How many of them are [daemons](Timer::daemon).
     daemons: AtomicUsize,
     watcher: AtomicUsize,
+}
+
+struct Pending {
+    heap: Heap<Target>,
+    /// Sleeps that end in the order in which they began, as those of one length do. They need no sorting.
+    in_order: Fifo<(Nanos, Claim)>,
+    last_in_order: Nanos,
+}
+
+impl Pending {
+    #[inline(always)]
+    fn first_in_order(&self) -> Nanos {
+        self.in_order.front().map_or(NEVER, |&(deadline, _)| deadline)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, deadline: Nanos, target: Target) {
+        match target {
+            Target::Sleep(claim) if deadline >= self.last_in_order || self.in_order.len() == 0 => {
+                self.in_order.push_back((deadline, claim));
+                self.last_in_order = deadline;
+            }
+            target => self.heap.push(deadline, target),
+        }
+    }
 }
 
 /// What a timer does when it is due.
@@ -80,7 +106,10 @@ impl Entry for Target {
 impl Timers {
     pub const fn new() -> Self {
         Self {
-            heap: SpinLock::ranked(Rank::Timers, Heap::new()),
+            pending: SpinLock::ranked(
+                Rank::Timers,
+                Pending { heap: Heap::new(), in_order: Fifo::new(), last_in_order: 0 },
+            ),
             earliest: AtomicU64::new(NEVER),
             len: AtomicUsize::new(0),
             daemons: AtomicUsize::new(0),
@@ -98,11 +127,12 @@ impl Timers {
     }
 
     #[inline(always)]
-    fn change<R>(&self, f: impl FnOnce(&mut Heap<Target>) -> R) -> R {
-        let mut heap = self.heap.lock();
-        let result = f(&mut heap);
-        self.earliest.store(heap.earliest().unwrap_or(NEVER), Relaxed);
-        self.len.store(heap.len(), Relaxed);
+    fn change<R>(&self, f: impl FnOnce(&mut Pending) -> R) -> R {
+        let mut pending = self.pending.lock();
+        let result = f(&mut pending);
+        self.earliest
+            .store(pending.heap.earliest().unwrap_or(NEVER).min(pending.first_in_order()), Relaxed);
+        self.len.store(pending.heap.len() + pending.in_order.len(), Relaxed);
         result
     }
 
@@ -124,18 +154,29 @@ impl Timers {
         budget: &mut Range<usize>,
         mut take: impl FnMut(Target) -> Option<R>,
     ) -> Option<R> {
-        self.change(|heap| {
-            while heap.earliest().is_some_and(|due| due <= now) && budget.next().is_some() {
-                if let Some(result) = take(self.remove(heap, 0)) {
+        self.change(|pending| {
+            loop {
+                let (in_heap, in_order) =
+                    (pending.heap.earliest().unwrap_or(NEVER), pending.first_in_order());
+                budget.next().filter(|_| in_heap.min(in_order) <= now)?;
+                let target = match in_order <= in_heap {
+                    true => Target::Sleep(pending.in_order.with_head(|head| head.pop_front())?.1),
+                    false => self.remove(&mut pending.heap, 0),
+                };
+                if let Some(result) = take(target) {
                     return Some(result);
                 }
             }
-            None
         })
     }
 
     pub fn shrink(&self) {
-        self.change(Heap::shrink);
+        self.change(|pending| {
+            pending.heap.shrink();
+            if pending.in_order.len() == 0 {
+                pending.in_order = Fifo::new();
+            }
+        });
     }
 }
 
@@ -143,14 +184,14 @@ impl Timers {
 pub fn add(guard: &PreemptGuard, deadline: Nanos, target: Target) {
     let id: ProcId = thread::try_current(guard).map_or(0, |m| m.last_proc.get());
     let timers = &proc::get(id).timers;
-    let was_watching = timers.change(|heap| {
+    let was_watching = timers.change(|pending| {
         if let Some(place) = target.place() {
             place.proc.store(id, Relaxed);
         }
         if target.is_daemon() {
             timers.daemons.fetch_add(1, Relaxed);
         }
-        heap.push(deadline, target);
+        pending.push(deadline, target);
         let was_watching = timers.watcher.load(Relaxed) == cpu::index();
         timers.watcher.store(cpu::index(), Relaxed);
         was_watching
@@ -161,9 +202,9 @@ pub fn add(guard: &PreemptGuard, deadline: Nanos, target: Target) {
 /// Takes a timer out of its heap, if it is still there.
 pub fn cancel(place: &Place) {
     let timers = &proc::get(place.proc.load(Relaxed)).timers;
-    timers.change(|heap| match place.index.load(Relaxed) {
+    timers.change(|pending| match place.index.load(Relaxed) {
         NOWHERE => {}
-        index => drop(timers.remove(heap, index as usize)),
+        index => drop(timers.remove(&mut pending.heap, index as usize)),
     });
 }
 
