@@ -35,8 +35,10 @@ impl Policy for LeastServed {
     }
 }
 
-/// The name, how to set it, the priority of short jobs, and a colour.
-const POLICIES: [(&str, fn(), i8, &str); 4] = [
+/// A policy's name, how to set it, the priority of short jobs, and a colour.
+type Entry = (&'static str, fn(), i8, &'static str);
+
+const POLICIES: [Entry; 4] = [
     ("Go", reset_policy, 0, "#0072b2"),
     ("Fair", || set_policy(Fair::default()), 0, "#d55e00"),
     ("LeastServed", || set_policy(LeastServed::default()), 0, "#009e73"),

@@ -17,7 +17,9 @@ use core::{
 use burrow::{
     chan::{self, Sender},
     disk::Disk,
-    env, go, println, runtime, select,
+    env, go,
+    policy::{Fair, Policy, Priority},
+    println, runtime, select,
     sync::{Mutex, WaitGroup},
     time::{Duration, Instant, sleep},
 };
@@ -57,6 +59,10 @@ fn main() {
             "disk_stream" => each_of(n / 10, features::stream_disk),
             "tcp" => each_of(n / 10, features::tcp),
             "udp" => each_of(n / 100, features::udp),
+            "policy_priority" => {
+                under(Priority::default(), || per_op(n / 10, |n| take_turns(n / 10)))
+            }
+            "policy_fair" => under(Fair::default(), || per_op(n / 10, |n| take_turns(n / 10))),
             "sleep_idle" => lateness(&name, 300),
             "sleep_busy" => while_busy(|| lateness(&name, 200)),
             _ => panic!("no workload is called {name}"),
@@ -139,6 +145,12 @@ fn take_turns(n: usize) {
         (0..n / 100).map(|_| runtime::gosched()).fold(0, |turns, ()| turns + 1)
     });
     assert_eq!(turns, n);
+}
+
+fn under(policy: impl Policy, body: impl FnOnce()) {
+    runtime::set_policy(policy);
+    body();
+    runtime::reset_policy();
 }
 
 fn pingpong(n: usize) {

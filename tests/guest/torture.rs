@@ -52,6 +52,7 @@ fn main() {
         ledger::settle();
     }
 
+    activities::use_policy("go");
     gc();
     let after = mem_stats();
     assert!(after.in_use <= before.in_use + LASTING_GROWTH, "a leak:\n{before:?}\n{after:?}");

@@ -144,6 +144,8 @@ pub const WORKLOADS: &[Workload] = &[
     scaling("alloc_large", ALL),
     scaling("tcp", ALL),
     scaling("udp", ALL),
+    scaling("policy_priority", &[Burrow, Icount]),
+    scaling("policy_fair", &[Burrow, Icount]),
     of_threads("std_spawn"),
     of_threads("std_mpsc"),
     of_threads("std_condvar"),

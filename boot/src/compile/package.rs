@@ -204,7 +204,7 @@ fn duplicate(original: &Path, copy: &Path) -> Result<()> {
     fs::create_dir_all(copy.parent().unwrap_or(copy))?;
     let metadata = fs::metadata(original)?;
     let is_library = original.extension().is_some_and(|end| end == "rlib" || end == "rmeta");
-    if is_library || metadata.mode() & libc::S_IXUSR != 0 {
+    if is_library || metadata.mode() & 0o100 != 0 {
         return Ok(fs::hard_link(original, copy)?);
     }
     fs::copy(original, copy)?;

@@ -44,6 +44,7 @@ fn with_driver<R>(guard: &PreemptGuard, f: impl FnOnce(&mut Driver) -> R) -> R {
     let (Some(caller), Some(driver)) = &mut *DRIVER.lock() else {
         unreachable!("the hooks are set only with a policy")
     };
+    driver.running.resize(proc::count(), None);
     caller.run(guard, || f(driver))
 }
 
@@ -95,7 +96,7 @@ fn interrupted(guard: &PreemptGuard) {
 
 impl Driver {
     pub fn new(policy: Box<dyn Policy>) -> Self {
-        Self { policy, running: alloc::vec![None; burrow_abi::MAX_PROCS] }
+        Self { policy, running: Vec::new() }
     }
 
     /// Returns whether there was any.
@@ -138,7 +139,7 @@ impl Driver {
     /// Has a running goroutine make way once it has run for `grace`, if the policy wants that. Among equals it
     /// is the one `here`, which needs no IPI.
     fn displace_one(&mut self, guard: &PreemptGuard, here: Option<usize>, grace: Nanos) {
-        let running = &mut self.running[..proc::count()];
+        let running = &mut self.running;
         let is_about_to_pick = |p: &Option<Running>| p.is_none_or(|it| it.displaced_at.is_some());
         if custom::len() == 0 || IDLE.count() > 0 || running.iter().any(is_about_to_pick) {
             return;

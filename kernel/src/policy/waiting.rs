@@ -6,7 +6,8 @@
 use super::{Reason, Status, donations::Donations};
 use crate::machine::{Rank, SpinLock, clock};
 use crate::sched::{Runnable, custom, goroutine::Goroutine, trace};
-use alloc::collections::{BTreeMap, VecDeque};
+use crate::support::fifo::Fifo;
+use alloc::collections::BTreeMap;
 use burrow_abi::trace::{Event, Queue};
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -21,7 +22,7 @@ pub struct Waiting {
     /// By id.
     entries: BTreeMap<u64, Entry>,
     /// The goroutines about which the policy may have something to learn.
-    news: VecDeque<u64>,
+    news: Fifo<u64>,
     pub donations: Donations,
 }
 
@@ -33,7 +34,7 @@ pub enum News {
 
 pub static WAITING: SpinLock<Waiting> = SpinLock::ranked(
     Rank::GlobalQueue,
-    Waiting { entries: BTreeMap::new(), news: VecDeque::new(), donations: Donations::new() },
+    Waiting { entries: BTreeMap::new(), news: Fifo::new(), donations: Donations::new() },
 );
 
 impl Waiting {
@@ -49,12 +50,12 @@ impl Waiting {
     }
 
     pub fn priorities_may_have_changed(&mut self, ids: impl IntoIterator<Item = u64>) {
-        self.news.extend(ids);
+        ids.into_iter().for_each(|id| self.news.push_back(id));
     }
 
     pub fn next_news(&mut self) -> Option<News> {
         loop {
-            let id = self.news.pop_front()?;
+            let id = self.news.with_head(|head| head.pop_front())?;
             let Some(Entry { g, status, is_with_policy }) = self.entries.get_mut(&id) else {
                 continue;
             };
@@ -94,7 +95,7 @@ impl Waiting {
         let mut entries =
             alloc::vec::Vec::from_iter(core::mem::take(&mut self.entries).into_values());
         entries.sort_by_key(|entry| entry.status.since);
-        (self.news, self.donations) = (VecDeque::new(), Donations::new());
+        (self.news, self.donations) = (Fifo::new(), Donations::new());
         custom::WAITING.store(0, Relaxed);
         entries.into_iter().map(|entry| entry.g)
     }

@@ -182,7 +182,9 @@ impl RawMutex {
         };
         // While it is locked and we hold the queue, nobody else can change the state.
         self.state.swap(state, Release);
-        drop(queue);
+        // Preemption stays off until it is woken. The caller may have just lost an inherited priority, and a
+        // change of policy would take the heir for one that still waits.
+        let _guard = queue.unlock();
         next.wake();
         hand_over
     }

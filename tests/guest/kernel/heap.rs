@@ -216,7 +216,8 @@ fn the_memory_functions_are_right_at_every_length_and_overlap() {
             // A later byte that is lower must not count.
             (other[at], other[at + 1]) = (255, 0);
             assert!(
-                same != &other[..len] && same < &other[..len] && &other[..len] > same,
+                [same != &other[..len], same < &other[..len], black_box(&other[..len]) > same]
+                    == [true; 3],
                 "{at} of {len}"
             );
             other = numbered;

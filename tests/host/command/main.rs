@@ -17,7 +17,7 @@ mod upgrading;
 
 use std::{path::Path, process::Command};
 
-use burrow_tests::{Outcome, Run, awkward_folder, burrow, documented, guest, shell};
+use burrow_tests::{Outcome, Run, awkward_folder, documented, guest, shell};
 
 /// What a new package prints.
 const HELLO: &str = "Hello from Burrow! The sum is 30.\n";

@@ -109,7 +109,7 @@ fn memory_returns_after_100_000_goroutines() {
 }
 
 #[test]
-#[ignore = "slow: it takes about half a minute"]
+#[ignore = "slow: it takes about half a minute. CI runs it"]
 fn a_million_goroutines_park_and_wake_in_2_gib() {
     let run = case("reports::million").cpus(2).memory("2G");
     run.run().succeeds();

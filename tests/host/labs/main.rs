@@ -152,6 +152,13 @@ fn preemption_with_a_new_slice_for_runnext() {
     assert_eq!(failed(&mutant(&work, "has_next() => true")), ["cutting_in_leaves_runnext_alone"]);
     mutant(&work, "global::push(g)").has_status(1).stdout_has("no idle P woken");
     assert!(failed(&mutant(&work, "Stop::Displaced =>")).contains(&"each_stop_has_its_reason"));
+
+    // A student's endless loop, on g0.
+    let seed = mutants::of("preempt").find(|it| it.text.contains("loop {}")).unwrap().seed();
+    let replay = format!(
+        "burrow run tests.rs --checked --cpus 1 --seed {seed} --timeout 2 -- a_loop_is_preempted"
+    );
+    shell(&work.folder, &replay).has_status(124).stderr_has("preempt::resume_or_preempt(");
 }
 
 #[test]

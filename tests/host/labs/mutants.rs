@@ -54,8 +54,12 @@ pub fn plant(work: &Work) {
 }
 
 impl Mutant {
+    pub fn seed(&self) -> usize {
+        self.number * SEEDS_EACH
+    }
+
     pub fn grade(&self, work: &Work) -> Outcome {
-        work.grade(&["--timeout=10", &format!("--seed={}", self.number * SEEDS_EACH)])
+        work.grade(&["--timeout=10", &format!("--seed={}", self.seed())])
     }
 
     fn planted_in(&self, mut source: String) -> String {

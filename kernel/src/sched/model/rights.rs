@@ -138,7 +138,8 @@ impl Waker {
     /// `None` if another party has won. Call it under the lock of the place where the waker was left.
     #[inline(always)]
     pub fn claim(self) -> Option<Claim> {
-        (!self.is_contested || !self.g.claimed.swap(true, Relaxed)).then(|| Claim(self.g))
+        let has_lost = self.is_contested && self.g.claimed.swap(true, Relaxed);
+        if has_lost { None } else { Some(Claim(self.g)) }
     }
 }
 
