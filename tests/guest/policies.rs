@@ -19,6 +19,7 @@ use support::*;
 cases![
     reasons_and_notes,
     the_top_priority_never_waits_long,
+    a_sleeper_need_not_wait_for_its_core,
     a_call_that_returns_waits_its_turn,
     fair_follows_weights,
     fair_starves_nobody,
@@ -99,6 +100,15 @@ fn the_top_priority_never_waits_long() {
     let waited = receiver.join();
     println!("{late:?} {waited:?}");
     assert!(late < ms(1) && waited < ms(1), "after a timer {late:?}, after a send {waited:?}");
+}
+
+/// With no `pause`, a core on the virtual clock keeps the others waiting for its whole slice.
+fn a_sleeper_need_not_wait_for_its_core() {
+    set_policy(Priority::default());
+    let busy = || Background::repeat(|| (0..100).for_each(|step| _ = core::hint::black_box(step)));
+    let _loops = [(); 8].map(|()| busy());
+    let late = at(9, || median((0..20).map(|_| timed(|| sleep(ms(1))) - ms(1)).collect())).join();
+    assert!(late < us(100), "{late:?}");
 }
 
 fn a_call_that_returns_waits_its_turn() {

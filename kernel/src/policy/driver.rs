@@ -4,7 +4,7 @@
 use super::call::Caller;
 use super::donations::Wait;
 use super::waiting::{self, News, WAITING};
-use super::{Policy, Reason, Status, Task, task};
+use super::{Policy, Reason, Status, Task, lookout, task};
 use crate::machine::clock::{self, MICROSECOND, NEVER, Nanos};
 use crate::machine::{PreemptGuard, SpinLock, apic, cpu::Interrupt, crash::fatal};
 use crate::sched::custom::{self, Heir, Hooks};
@@ -74,10 +74,13 @@ fn pick(p: Held, m: M) -> Option<Runnable> {
     }
     let (g, slice) = with_driver(p.guard, |driver| driver.pick(p))?;
     p.slice().length.set(slice);
+    lookout::set_alarm(p.guard);
     Some(g)
 }
 
 fn interrupted(guard: &PreemptGuard) {
+    lookout::fire_due(guard);
+    lookout::set_alarm(guard);
     let here = proc::held(guard);
     let displaced_at = with_driver(guard, |driver| {
         let here = here.map(|p| usize::from(p.id));
@@ -118,7 +121,7 @@ impl Driver {
 
     fn pick(&mut self, p: Held) -> Option<(Runnable, Nanos)> {
         let here = usize::from(p.id);
-        self.running[here] = None;
+        let left = self.running[here].take();
         self.tell_news();
         let Some((task, slice)) = self.policy.pick() else {
             let id = WAITING.lock().any_with_policy()?;
@@ -131,13 +134,18 @@ impl Driver {
         }
         let (own_priority, began) = (g.priority.get(), clock::now());
         self.running[here] = Some(Running { status, own_priority, began, displaced_at: None });
+        let is_below_it =
+            |it: &Running| left.is_some_and(|left| it.status.priority < left.status.priority);
+        if self.running.iter().flatten().any(is_below_it) {
+            lookout::tell_others(p);
+        }
         // Several may have become runnable at once, and each pick finds a place for the next.
         self.displace_one(p.guard, None, SHORTEST_SLICE);
         Some((g, slice.as_nanos().clamp(SHORTEST_SLICE.into(), LONGEST_SLICE.into()) as Nanos))
     }
 
-    /// Has a running goroutine make way once it has run for `grace`, if the policy wants that. Among equals it
-    /// is the one `here`, which needs no IPI.
+    /// Has a running goroutine make way once it has run for `grace`, if the policy wants that. The one `here`
+    /// goes first, since that needs no IPI, and may then displace a lower one in its turn.
     fn displace_one(&mut self, guard: &PreemptGuard, here: Option<usize>, grace: Nanos) {
         let running = &mut self.running;
         let is_about_to_pick = |p: &Option<Running>| p.is_none_or(|it| it.displaced_at.is_some());
@@ -148,7 +156,7 @@ impl Driver {
         let all =
             running.iter_mut().flatten().enumerate().map(|(p, it)| (p, it.status_at(now), it));
         let victims = all.filter(|(_, status, _)| self.policy.preempts(status));
-        let victim = victims.min_by_key(|(p, status, _)| (status.priority, Some(*p) != here));
+        let victim = victims.min_by_key(|(p, status, _)| (Some(*p) != here, status.priority));
         if let Some((p, _, victim)) = victim {
             victim.displaced_at = Some(victim.began + grace);
             if Some(p) != here {

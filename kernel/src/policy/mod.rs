@@ -31,6 +31,7 @@ mod call;
 mod donations;
 pub(crate) mod driver;
 mod fair;
+mod lookout;
 mod priority;
 pub(crate) mod switch;
 mod task;
@@ -54,7 +55,7 @@ pub trait Policy: Send + 'static {
     /// Whether the goroutine that is `running` should make way for one that you hold.
     ///
     /// It is asked about each P when a goroutine has become runnable or has been picked, unless a P is free.
-    /// Of those for which you say yes, the one with the lowest priority is displaced.
+    /// Of those for which you say yes, the one on the core that asks is displaced, or else the lowest in priority.
     fn preempts(&mut self, running: &Status) -> bool {
         _ = running;
         false

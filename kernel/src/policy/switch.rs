@@ -32,6 +32,7 @@ pub fn to(policy: Option<Box<dyn Policy>>) {
 fn move_goroutines(stopped: &WorldStopped, is_custom: bool) {
     let from_policy = WAITING.lock().drain();
     task::void_all();
+    super::lookout::IS_NEEDED.store(false, core::sync::atomic::Ordering::Relaxed);
     custom::set(stopped, is_custom.then_some(&driver::HOOKS));
     proc::all().for_each(|p| p.end_slice(stopped));
     // The count of goroutines needs each to be in some queue.

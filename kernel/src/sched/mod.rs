@@ -29,4 +29,6 @@ pub use model::{
     Held, IDLE, M, counters, custom, devices, global, goroutine, proc, settings, site, thread,
     timer, times, trace,
 };
-pub use run::{cores, handoff, hooks, park, preempt, resize, schedule, spawn, sysmon, wake};
+pub use run::{
+    cores, handoff, hooks, park, preempt, resize, schedule, spawn, sysmon, timers, wake,
+};

@@ -24,6 +24,11 @@ fn the_top_priority_waits_under_a_millisecond() {
     for (cores, seed) in [(1, 1), (4, 1), (4, 2)] {
         case("the_top_priority_never_waits_long").cpus(cores).seed(seed).run().succeeds();
     }
+    case("a_sleeper_need_not_wait_for_its_core")
+        .cpus(4)
+        .env("GODEBUG", "exploreoff=1")
+        .run()
+        .succeeds();
 }
 
 #[test]

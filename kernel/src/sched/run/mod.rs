@@ -16,5 +16,5 @@ pub mod schedule;
 pub mod spawn;
 mod steal;
 pub mod sysmon;
-mod timers;
+pub mod timers;
 pub mod wake;

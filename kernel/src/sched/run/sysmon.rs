@@ -9,12 +9,12 @@
 use super::{explore::turns, hooks::HOOKS, profile, timers};
 use crate::machine::clock::{self, MICROSECOND, NEVER, Nanos};
 use crate::machine::{PreemptGuard, alarm, cpu::Interrupt, world::WORLD};
-use crate::sched::model::{devices, proc, timer};
+use crate::sched::model::{custom, devices, proc, timer};
 use core::{sync::atomic::AtomicBool, sync::atomic::Ordering::Relaxed};
 
 /// A busy core takes no timer interrupts closer together than this. It fires due timers at each
 /// switch anyway, and a storm of interrupts would leave it no time for them.
-const BUSY_TIMER_GAP: Nanos = 200 * MICROSECOND;
+pub const BUSY_TIMER_GAP: Nanos = 200 * MICROSECOND;
 
 static STARTED: AtomicBool = AtomicBool::new(false);
 
@@ -37,16 +37,18 @@ pub(super) fn serve(guard: &PreemptGuard) {
     devices::serve(guard, pending);
     if pending.has(Interrupt::Alarm) {
         let now = clock::now();
-        if alarm::went_off(guard, now) {
+        let is_due = alarm::went_off(guard, now);
+        if is_due {
             alarm::no_later_than(guard, do_what_is_due(guard, now));
         }
-        turns::end_turn(guard);
+        // A custom policy may have something urgent to do about what was due.
+        turns::end_turn(guard, is_due && custom::get().is_some());
     }
 }
 
 /// Does what is due, and returns when this core next has something to do.
 fn do_what_is_due(guard: &PreemptGuard, now: Nanos) -> Nanos {
-    timers::fire_watched(guard, now);
+    timers::fire_due(guard, timer::watched(), now);
     let periodic = match STARTED.load(Relaxed) {
         true => profile::sample_if_due(guard, now).min((HOOKS.wait().periodic)(guard, now)),
         false => NEVER,

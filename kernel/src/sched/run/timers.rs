@@ -1,10 +1,10 @@
-//! Firing [timers](timer). A P fires its own each time that it looks for work, and a core fires those
+//! Firing [timers](Timers). A P fires its own each time that it looks for work, and a core fires those
 //! that it watches when its alarm goes off.
 #![deny(unsafe_code)]
 
 use super::{cores, policy};
 use crate::machine::{PreemptGuard, clock::Nanos};
-use crate::sched::model::timer::{self, Target, Timers};
+use crate::sched::model::timer::{Target, Timers};
 use crate::sched::model::{Held, Runnable, cut_in, rights::Claim, thread::Blocked};
 use smallvec::SmallVec;
 
@@ -19,8 +19,8 @@ pub fn fire_own(p: Held, now: Nanos) {
     }
 }
 
-pub fn fire_watched(guard: &PreemptGuard, now: Nanos) {
-    timer::watched().filter(|it| it.earliest() <= now).for_each(|timers| fire(guard, timers, now));
+pub fn fire_due<'a>(guard: &PreemptGuard, heaps: impl Iterator<Item = &'a Timers>, now: Nanos) {
+    heaps.filter(|it| it.earliest() <= now).for_each(|timers| fire(guard, timers, now));
 }
 
 #[inline(never)]

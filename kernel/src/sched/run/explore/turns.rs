@@ -31,10 +31,12 @@ pub fn restart(guard: &PreemptGuard) {
     }
 }
 
-/// sysmon's part: gives the other cores a turn.
-pub fn end_turn(guard: &PreemptGuard) {
+/// sysmon's part: gives the other cores a turn, now or soon.
+pub fn end_turn(guard: &PreemptGuard, is_busy: bool) {
     if is_on(guard) {
-        core::hint::spin_loop();
+        if !is_busy {
+            core::hint::spin_loop();
+        }
         end_turn_soon(guard);
     }
 }
