@@ -89,7 +89,7 @@ fn main() {
 }
 
 fn plot(results: [[f64; LOADS.len()]; POLICIES.len()]) {
-    let (x, y) = (|load: f64| 10.0 + 500.0 * load, |time: f64| 210.0 - 85.0 * time.log10());
+    let (x, y) = (|load: f64| 10.0 + 500.0 * load, |time: f64| 167.0 - 128.0 * time.log10());
     let text = |x: f64, y: f64, style: &str, text: &str| {
         println!("<text x='{x:.0}' y='{y:.0}' {style}>{text}</text>");
     };
@@ -98,7 +98,7 @@ fn plot(results: [[f64; LOADS.len()]; POLICIES.len()]) {
     );
     println!("<rect width='570' height='345' fill='white'/>");
     text(10.0, 20.0, "", "Latency of short jobs: the 99th percentile");
-    for time in [0.1, 1.0, 10.0, 100.0] {
+    for time in [0.1, 0.3, 1.0, 3.0, 10.0] {
         println!("<path d='M60 {:.0}H460' stroke='#ddd'/>", y(time));
         text(54.0, y(time) + 4.0, "text-anchor='end'", &format!("{time} ms"));
     }
