@@ -325,5 +325,5 @@ fn a_policy_and_the_times_are_shown() {
     };
     assert!(figures[4] == "4" && is_about(5, 1.5) && is_about(7, 4.0), "{figures:?}");
     assert!(figures[8] == "3" && is_about(9, 4.0) && is_about(11, 6.0), "{figures:?}");
-    assert_eq!(page.text("#rows th"), "Policy");
+    assert_eq!(page.texts("#rows th"), ["Policy", "P0"]);
 }
