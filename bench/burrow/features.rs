@@ -5,9 +5,19 @@ use core::hint::black_box;
 
 use burrow::io::{Read, Write};
 use burrow::net::{TcpListener, TcpStream, UdpSocket};
-use burrow::{context::Context, disk::Disk, go, sync::RwLock, time::Duration};
+use burrow::{
+    context::Context,
+    disk::Disk,
+    go,
+    sync::RwLock,
+    time::{Duration, sleep},
+};
 
-use crate::together;
+use crate::{memory_in_use, together};
+
+pub const LOOPBACK: &str = "127.0.0.1";
+/// `burrow bench` sends back whatever goes there.
+pub const MIRROR: &str = "10.0.2.2";
 
 /// Four goroutines read a number, and add to it one time in a hundred.
 pub fn rwlock(ops: usize) {
@@ -99,11 +109,29 @@ pub fn stream_disk(blocks: usize) {
     }
 }
 
-/// Sends so many KiB over loopback, 32 at a time.
-pub fn tcp(kib: usize) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut sender = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-    let (mut receiver, _) = listener.accept().unwrap();
+fn connect(host: &str) -> (TcpStream, TcpStream) {
+    let listener = TcpListener::bind("0.0.0.0:0").unwrap();
+    let client = TcpStream::connect((host, listener.local_addr().unwrap().port())).unwrap();
+    (client, listener.accept().unwrap().0)
+}
+
+/// The memory of one end of a connection that has been used, and has then been idle for a second.
+pub fn idle_connection_bytes() -> f64 {
+    const PAIRS: usize = 1000;
+    let before = memory_in_use();
+    let _pairs = [(); PAIRS].map(|()| {
+        let (mut client, mut server) = connect(LOOPBACK);
+        client.write_all(b"hello").unwrap();
+        server.read_exact(&mut [0; 5]).unwrap();
+        (client, server)
+    });
+    sleep(Duration::from_secs(1));
+    (memory_in_use() - before) / (2 * PAIRS) as f64
+}
+
+/// Sends so many KiB to itself by way of `host`, 32 at a time.
+pub fn tcp(kib: usize, host: &str) {
+    let (mut sender, mut receiver) = connect(host);
     let (mut buffer, mut total) = (vec![0; 32 << 10], 0);
     let chunk = buffer.clone();
     go(move || (0..kib / 32).for_each(|_| sender.write_all(&chunk).unwrap()));

@@ -57,7 +57,10 @@ fn main() {
             "alloc_medium" => each_of(n / 20, |ops| features::blocks(ops, 2 << 10)),
             "alloc_large" => each_of(n / 500, |ops| features::blocks(ops, 64 << 10)),
             "disk_stream" => each_of(n / 10, features::stream_disk),
-            "tcp" => each_of(n / 10, features::tcp),
+            "tcp" => each_of(n / 10, |kib| features::tcp(kib, features::LOOPBACK)),
+            "tcp_card" => each_of(n / 25, |kib| features::tcp(kib, features::MIRROR)),
+            "tcp_far" => each_of(50_000, |kib| features::tcp(kib, features::MIRROR)),
+            "tcp_idle" => report("tcp_idle_bytes", features::idle_connection_bytes(), "B"),
             "udp" => each_of(n / 100, features::udp),
             "policy_priority" => {
                 under(Priority::default(), || per_op(n / 10, |n| take_turns(n / 10)))
@@ -102,18 +105,19 @@ fn sum_below(n: usize) -> usize {
     n * (n - 1) / 2
 }
 
+fn memory_in_use() -> f64 {
+    runtime::gc();
+    runtime::mem_stats().in_use as f64
+}
+
 fn park(count: usize) {
-    let in_use = || {
-        runtime::gc();
-        runtime::mem_stats().in_use as f64
-    };
     let (gate, closed) = chan::bounded::<()>(0);
     let shared = &*Box::leak(Box::new((closed, WaitGroup::new(), WaitGroup::new())));
     let (_, started, woken) = shared;
     started.add(count);
     woken.add(count);
 
-    let before = in_use();
+    let before = memory_in_use();
     let start = Instant::now();
     for _ in 0..count {
         go(move || {
@@ -126,7 +130,7 @@ fn park(count: usize) {
     started.wait();
     let elapsed = start.elapsed();
     let fresh_bytes = runtime::mem_stats().in_use as f64 - before;
-    let bytes = in_use() - before;
+    let bytes = memory_in_use() - before;
     assert!(runtime::num_goroutine() > count);
 
     gate.close();

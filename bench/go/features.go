@@ -128,11 +128,11 @@ func streamDisk(blocks int) {
 	}
 }
 
-func tcp(kib int) {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+func tcp(kib int, host string) {
+	listener, err := net.Listen("tcp4", ":0")
 	must(err)
 	defer listener.Close()
-	sender, err := net.Dial("tcp4", listener.Addr().String())
+	sender, err := net.Dial("tcp4", fmt.Sprint(host, ":", listener.Addr().(*net.TCPAddr).Port))
 	must(err)
 	receiver, err := listener.Accept()
 	must(err)

@@ -7,6 +7,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,7 +21,7 @@ func main() {
 	check(os.Getpid() == 1, "run this through `burrow bench`")
 	loadModules()
 	configure("lo", syscall.SIOCSIFFLAGS, syscall.IFF_UP)
-	if slices.Contains(os.Args, "http") || slices.Contains(os.Args, "std_axum") {
+	if _, err := net.InterfaceByName("eth0"); err == nil {
 		startNetwork()
 	}
 	if os.Args[1] == "rust" {
@@ -96,7 +97,11 @@ func run(name string, n int) {
 	case "disk_stream":
 		eachOf(n/10, streamDisk)
 	case "tcp":
-		eachOf(n/10, tcp)
+		eachOf(n/10, func(kib int) { tcp(kib, "127.0.0.1") })
+	case "tcp_card":
+		eachOf(n/25, func(kib int) { tcp(kib, "10.0.2.2") })
+	case "tcp_far":
+		eachOf(50_000, func(kib int) { tcp(kib, "10.0.2.2") })
 	case "udp":
 		eachOf(n/100, udp)
 	case "sleep_idle":

@@ -13,6 +13,7 @@ use crate::{
     host,
     parse::parse_cores,
     qemu::{self, Accelerator, Boot, Clock, Firmware, Machine, Memory, Network},
+    record::FixedAddress,
     status::bail_usage,
     trace::Destination,
 };
@@ -58,6 +59,8 @@ pub struct GuestOptions {
     pub dir: Vec<Folder>,
     #[command(flatten)]
     network: Network,
+    #[command(flatten)]
+    address: FixedAddress,
     /// Record the scheduler's events, as a page (.html) or for `go tool trace` (.trace)
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -108,6 +111,7 @@ impl GuestOptions {
         boot.check()?;
         self.disk.iter().try_for_each(|path| disk::check(path))?;
         self.network.check()?;
+        self.address.entries()?;
         Ok(machine)
     }
 
@@ -128,10 +132,10 @@ impl GuestOptions {
     }
 
     /// What these options add to the boot record, apart from the seed.
-    pub fn entries(&self) -> String {
+    pub fn entries(&self) -> Result<String> {
         let entries =
             [self.has_chaos().then_some(Entry::Chaos), self.leaks.then_some(Entry::Leaks)];
-        entries.iter().flatten().map(Entry::to_string).collect()
+        Ok(entries.iter().flatten().chain(&self.address.entries()?).map(Entry::to_string).collect())
     }
 
     /// Where `--trace` and `--profile` write.

@@ -11,10 +11,10 @@ use crate::{backtrace::Level, image_options::ImageOptions, status::bail_usage};
 /// The host's variables that a run passes on to the guest.
 pub const INHERITED: [&str; 2] = ["GOMAXPROCS", "GODEBUG"];
 
-/// The network settings of an image that does not use DHCP.
+/// The network settings of a guest that does not use DHCP.
 #[derive(Args)]
 pub struct FixedAddress {
-    /// Give the image this address, such as 192.168.1.5/24, in place of one from DHCP
+    /// Give the guest this address, such as 192.168.1.5/24, in place of one from DHCP
     #[arg(long, value_name = "ADDRESS/PREFIX", value_parser = parse_address)]
     ip: Option<(Ipv4Addr, u8)>,
     /// The router that goes with --ip
@@ -37,15 +37,23 @@ fn parse_address(text: &str) -> Result<(Ipv4Addr, u8), &'static str> {
         .ok_or("expected a host's IPv4 address and its network's prefix, such as 192.168.1.5/24")
 }
 
+impl FixedAddress {
+    pub fn entries(&self) -> Result<Vec<Entry<'static>>> {
+        let Self { ip, router, dns } = self;
+        if dns.len() > MAX_NAME_SERVERS {
+            bail_usage!("there are {} name servers; the limit is {MAX_NAME_SERVERS}", dns.len());
+        }
+        let mut entries =
+            Vec::from_iter(ip.map(|(address, prefix)| Entry::Address(address, prefix)));
+        entries.extend(router.map(Entry::Router));
+        entries.extend(dns.iter().copied().map(Entry::NameServer));
+        Ok(entries)
+    }
+}
+
 /// The record of an image that boots with no `burrow` command listening.
 pub fn standalone(name: &str, options: &ImageOptions, address: &FixedAddress) -> Result<String> {
-    let FixedAddress { ip, router, dns } = address;
-    if dns.len() > MAX_NAME_SERVERS {
-        bail_usage!("there are {} name servers; the limit is {MAX_NAME_SERVERS}", dns.len());
-    }
-    let mut settings = Vec::from_iter(ip.map(|(address, prefix)| Entry::Address(address, prefix)));
-    settings.extend(router.map(Entry::Router));
-    settings.extend(dns.iter().copied().map(Entry::NameServer));
+    let mut settings = address.entries()?;
     settings.push(traceback(Level::given(&options.env).unwrap_or_default()));
     encode(name, options, &[], &settings)
 }

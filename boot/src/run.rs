@@ -107,7 +107,7 @@ impl Run<'_> {
     pub fn execute<Options: Args>(&self, executable: &Executable) -> Result<u8> {
         let Self { name, image, guest, folders, timeout, machine, recordings, shows_runtime } =
             *self;
-        let record_for = |seed| record::hosted(name, image, seed).map(|it| it + &guest.entries());
+        let record_for = |seed| anyhow::Ok(record::hosted(name, image, seed)? + &guest.entries()?);
         let capture_for = |seed| Capture::new(recordings, executable, name, seed);
         let (record, has_leaked) = (record_for(guest.seed)?, AtomicBool::new(false));
         machine.check_memory(image::elf::end(&executable.stripped()?)?)?;

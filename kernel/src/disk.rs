@@ -15,7 +15,8 @@
 #![deny(unsafe_code)]
 
 use crate::chan::{self, Receiver, Sender};
-use crate::drivers::block::{self, BlockDevice, Data, MAX_IN_FLIGHT, SECTOR_SIZE};
+use crate::drivers::block::{self, BlockDevice, MAX_IN_FLIGHT, SECTOR_SIZE};
+use crate::drivers::dma::{self, Buffer};
 use crate::io::{Error, ErrorKind, Result};
 use crate::sync::{Condvar, LazyLock, Mutex};
 use alloc::format;
@@ -24,7 +25,7 @@ use core::fmt;
 use core::ops::Range;
 
 /// The most bytes in one request.
-const MAX_REQUEST: usize = 240 << 10;
+const MAX_REQUEST: usize = 1 << 20;
 const SECTOR: u64 = SECTOR_SIZE as u64;
 
 /// A disk: a fixed number of bytes, which any number of goroutines may read and write at once.
@@ -77,9 +78,13 @@ impl Disk {
     /// [`InvalidInput`](ErrorKind::InvalidInput) if any of them is past the end, and
     /// [`Other`](ErrorKind::Other) if the device fails.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        self.transfer("read", offset, buffer.len(), |piece, data| {
-            let data = self.0.device.read(piece.sectors.start, data)?;
-            buffer[piece.in_buffer].copy_from_slice(&data[piece.in_sectors]);
+        self.transfer("read", offset, buffer.len(), dma::can_reach(buffer), |piece, copy| {
+            let bytes = &mut buffer[piece.in_buffer];
+            let Some(mut copy) = copy else {
+                return self.0.device.read(piece.sectors.start, bytes);
+            };
+            self.0.device.read(piece.sectors.start, &mut copy)?;
+            bytes.copy_from_slice(&copy[piece.in_sectors]);
             Ok(())
         })
     }
@@ -92,8 +97,8 @@ impl Disk {
     /// and [`PermissionDenied`](ErrorKind::PermissionDenied) if the disk is read-only.
     /// [`Other`](ErrorKind::Other) if the device fails, and then any part may have been written.
     pub fn write_at(&self, buffer: &[u8], offset: u64) -> Result<()> {
-        self.transfer("write", offset, buffer.len(), |piece, data| {
-            self.0.write(&piece, &buffer[piece.in_buffer.clone()], data)
+        self.transfer("write", offset, buffer.len(), dma::can_reach(buffer), |piece, copy| {
+            self.0.write(&piece, &buffer[piece.in_buffer.clone()], copy)
         })
     }
 
@@ -103,13 +108,15 @@ impl Disk {
         flushed.map_err(|error| error.context(format_args!("cannot flush the disk")))
     }
 
-    /// Cuts a transfer into requests, and runs `request` for each, with a buffer for its sectors.
+    /// Cuts a transfer into requests, and runs `request` for each. That gets a buffer to copy
+    /// through, unless the caller's bytes are whole sectors that the device can reach.
     fn transfer(
         &self,
         verb: &str,
         offset: u64,
         len: usize,
-        mut request: impl FnMut(Piece, Data) -> Result<()>,
+        is_reachable: bool,
+        mut request: impl FnMut(Piece, Option<Buffer>) -> Result<()>,
     ) -> Result<()> {
         let failed =
             |error: Error| error.context(format_args!("cannot {verb} {len} bytes at {offset}"));
@@ -121,8 +128,9 @@ impl Disk {
         while done < len {
             let piece = Piece::new(offset + done as u64, done..len, limit);
             let (size, end) = (piece.size(), piece.in_buffer.end);
-            let step = || match Data::new(size) {
-                Ok(data) => request(piece, data).map(|()| done = end),
+            let needs_copy = !is_reachable || piece.in_sectors != (0..size);
+            let step = || match needs_copy.then(|| Buffer::new(size)).transpose() {
+                Ok(copy) => request(piece, copy).map(|()| done = end),
                 // Free memory may be in scattered frames.
                 Err(_) if limit > SECTOR_SIZE => {
                     limit = (limit / 2).next_multiple_of(SECTOR_SIZE);
@@ -181,7 +189,7 @@ impl Drive {
 
     /// A device writes only whole sectors, so a write to part of one reads it first. No other write
     /// to that sector may come in between, or it would be undone.
-    fn write(&self, piece: &Piece, bytes: &[u8], mut data: Data) -> Result<()> {
+    fn write(&self, piece: &Piece, bytes: &[u8], copy: Option<Buffer>) -> Result<()> {
         if self.device.is_read_only() {
             return Err(Error::new(ErrorKind::PermissionDenied, "the disk is read-only"));
         }
@@ -194,11 +202,12 @@ impl Drive {
             self.writing.lock().retain(|other| other != sectors);
             self.written.notify_all();
         }
-        if bytes.len() < data.len() {
-            data = self.device.read(sectors.start, data)?;
+        let Some(mut copy) = copy else { return self.device.write(sectors.start, bytes) };
+        if bytes.len() < copy.len() {
+            self.device.read(sectors.start, &mut copy)?;
         }
-        data[piece.in_sectors.clone()].copy_from_slice(bytes);
-        self.device.write(sectors.start, data)
+        copy[piece.in_sectors.clone()].copy_from_slice(bytes);
+        self.device.write(sectors.start, &copy)
     }
 }
 

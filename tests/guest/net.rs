@@ -16,6 +16,9 @@ fn main() -> io::Result<()> {
     match env::args().nth(1).unwrap().as_str() {
         "loopback" => loopback(),
         "patience" => patience(),
+        "idle" => idle(),
+        "fits-and-starts" => fits_and_starts(),
+        "far" => far(),
         "echo" => echo(),
         "echo-while-busy" => {
             for _ in 0..runtime::gomaxprocs(0) {
@@ -296,6 +299,89 @@ fn patience() -> io::Result<()> {
     Ok(())
 }
 
+fn idle() -> io::Result<()> {
+    const PAIRS: usize = 200;
+    drop(pair()?);
+    let in_use = || {
+        runtime::gc();
+        runtime::mem_stats().in_use
+    };
+    let before = in_use();
+    let are_small = || assert!(in_use() < before + 2 * PAIRS * (8 << 10), "{}", in_use() - before);
+    let mut pairs = (0..PAIRS).map(|_| pair()).collect::<io::Result<Vec<_>>>()?;
+    are_small();
+    for (client, server) in &mut pairs {
+        client.write_all(&pattern(40_000))?;
+        server.read_exact(&mut vec![0; 40_000])?;
+    }
+    sleep(Duration::from_secs(1));
+    are_small();
+
+    let unused = &mut pairs[0].0;
+    let mut hoard = Vec::new();
+    while runtime::mem_stats().free > 4 << 20 {
+        hoard.push(Vec::<u8>::with_capacity(256 << 10));
+    }
+    core::hint::black_box(&hoard);
+    fails(unused.write(b"x"), OutOfMemory);
+    drop(hoard);
+    unused.write_all(b"x")
+}
+
+/// Both ends write and read in bursts and pauses, and close their halves at any point. So buffers
+/// grow and go with bytes in them and on their way, in each state of a connection.
+fn fits_and_starts() -> io::Result<()> {
+    let draw = |limit: usize| {
+        let mut bytes = [0; 8];
+        burrow::random::fill(&mut bytes);
+        usize::from_le_bytes(bytes) % limit
+    };
+    let some = || 1 + draw(2 << draw(18));
+    let pause =
+        || sleep(Duration::from_millis([0, 0, 0, 0, 0, 0, 0, 0, 5, 195, 205, 900][draw(12)]));
+    let all = &pattern(1 << 20);
+    for _ in 0..30 {
+        let (ends, lengths) =
+            (pair()?, [(); 2].map(|()| draw(all.len()) >> [0, 0, 8, 20][draw(4)]));
+        scope(|s| {
+            for (mut from, mut to, length) in
+                [(&ends.0, &ends.1, lengths[0]), (&ends.1, &ends.0, lengths[1])]
+            {
+                s.go(move || {
+                    let mut left = &all[..length];
+                    while !left.is_empty() {
+                        pause();
+                        from.write_all(left.split_off(..some().min(left.len())).unwrap()).unwrap();
+                    }
+                    pause();
+                    from.shutdown(Shutdown::Write).unwrap();
+                });
+                s.go(move || {
+                    let (mut buffer, mut left) = (vec![0; 1 << 18], &all[..length]);
+                    while let count @ 1.. = to.read(&mut buffer[..some()]).unwrap() {
+                        assert!(buffer[..count] == *left.split_off(..count).unwrap());
+                        (draw(4) == 0).then(pause);
+                    }
+                    assert!(left.is_empty());
+                });
+            }
+        });
+    }
+    Ok(())
+}
+
+fn far() -> io::Result<()> {
+    echoes(&TcpStream::connect("192.0.2.7:7")?, &pattern(251).repeat(12_000));
+    Ok(())
+}
+
+fn echoes(mut stream: &TcpStream, bytes: &[u8]) {
+    scope(|s| {
+        s.go(move || stream.write_all(bytes).and(stream.shutdown(Shutdown::Write)).unwrap());
+        assert!(all_of(stream).unwrap() == bytes);
+    });
+}
+
 fn echo() -> io::Result<()> {
     let listener = TcpListener::bind(":80")?;
     println!("listening on port 80");
@@ -333,12 +419,9 @@ fn lan() -> io::Result<()> {
         }
     }
     // The first of its addresses refuses.
-    let (stream, bytes) = (TcpStream::connect(String::from("two.test:7"))?, pattern(100_000));
+    let stream = TcpStream::connect(String::from("two.test:7"))?;
     println!("{}", stream.peer_addr()?);
-    scope(|s| {
-        s.go(|| (&stream).write_all(&bytes).and(stream.shutdown(Shutdown::Write)).unwrap());
-        assert!(all_of(&stream).unwrap() == bytes);
-    });
+    echoes(&stream, &pattern(100_000));
     Ok(())
 }
 

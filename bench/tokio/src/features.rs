@@ -40,9 +40,10 @@ pub async fn blocks(ops: usize, least: usize) {
     assert_eq!(zeros.await, ops);
 }
 
-pub async fn tcp(kib: usize) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut sender = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+pub async fn tcp(kib: usize, host: &str) {
+    let listener = TcpListener::bind("0.0.0.0:0").await.unwrap();
+    let mut sender =
+        TcpStream::connect((host, listener.local_addr().unwrap().port())).await.unwrap();
     let (mut receiver, _) = listener.accept().await.unwrap();
     let (mut buffer, mut total) = (vec![0; 32 << 10], 0);
     let chunk = buffer.clone();

@@ -1,6 +1,6 @@
 //! What can be measured, and on what.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -68,6 +68,8 @@ impl Size {
 pub enum Method {
     /// The guest times it, in one boot with the others of this kind.
     InGuest,
+    /// Likewise, with a card whose frames come back. A round trip takes at least so long.
+    Mirrored(Duration),
     /// Likewise, in the program that has the threads of `std`.
     Threads,
     /// The host times an empty program.
@@ -85,6 +87,11 @@ pub enum Method {
 }
 
 impl Method {
+    /// Whether the guest takes a size and workloads, and prints their figures.
+    pub fn times_itself(self) -> bool {
+        matches!(self, Self::InGuest | Self::Mirrored(_) | Self::Threads)
+    }
+
     pub fn uses_wrk(self) -> bool {
         matches!(self, Self::Http | Self::Axum)
     }
@@ -110,6 +117,15 @@ const fn fixed(name: &'static str, method: Method, runtimes: &'static [Runtime])
 
 const fn of_threads(name: &'static str) -> Workload {
     Workload { name, method: Method::Threads, runtimes: &[Burrow, Linux, Icount], scales: true }
+}
+
+const fn mirrored(name: &'static str, round_trip: Duration) -> Workload {
+    Workload {
+        name,
+        method: Method::Mirrored(round_trip),
+        runtimes: &[Burrow, Go, Tokio],
+        scales: true,
+    }
 }
 
 const ALL: &[Runtime] = &[Burrow, Go, Tokio, Icount];
@@ -143,7 +159,10 @@ pub const WORKLOADS: &[Workload] = &[
     scaling("alloc_medium", ALL),
     scaling("alloc_large", ALL),
     scaling("tcp", ALL),
+    fixed("tcp_idle", Method::InGuest, &[Burrow]),
     scaling("udp", ALL),
+    mirrored("tcp_card", Duration::ZERO),
+    Workload { scales: false, ..mirrored("tcp_far", Duration::from_millis(50)) },
     scaling("policy_priority", &[Burrow, Icount]),
     scaling("policy_fair", &[Burrow, Icount]),
     of_threads("std_spawn"),

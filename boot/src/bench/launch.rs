@@ -14,6 +14,7 @@ use tempfile::TempDir;
 
 use super::{
     catalog::{Method, Runtime, Size},
+    mirror,
     peers::{self, Linux},
     plan::Boot,
 };
@@ -110,8 +111,13 @@ impl Launcher {
         }
         burrow.args(backing(boot).map(|argument| format!("--qemu-arg={argument}")));
         burrow.args(port.map(|port| format!("--publish={port}:80")));
+        if let Method::Mirrored(round_trip) = boot.method {
+            burrow.args(["--ip", mirror::ADDRESS]);
+            burrow
+                .args(mirror::start(round_trip)?.map(|argument| format!("--qemu-arg={argument}")));
+        }
         match boot.method {
-            Method::InGuest | Method::Threads => {
+            Method::InGuest | Method::Mirrored(_) | Method::Threads => {
                 burrow.arg("--").arg(boot.setting.size.argument()).args(&boot.workloads)
             }
             Method::Million => burrow.arg("--").arg(Size::Tenfold.argument()).arg("park"),
@@ -135,6 +141,9 @@ impl Launcher {
             qemu.arg("-netdev")
                 .arg(format!("user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:80"));
             qemu.args(["-device", "virtio-net-pci,netdev=net,romfile="]);
+            modules.extend(peers::NETWORK_MODULES);
+        } else if let Method::Mirrored(round_trip) = boot.method {
+            qemu.args(mirror::start(round_trip)?);
             modules.extend(peers::NETWORK_MODULES);
         }
 
@@ -165,7 +174,7 @@ impl Launcher {
             Ok(file)
         };
         Ok(self.tree.root.join(match method {
-            Method::InGuest | Method::Million => WORKLOADS,
+            Method::InGuest | Method::Mirrored(_) | Method::Million => WORKLOADS,
             Method::Threads => THREADS,
             Method::Boot => EMPTY,
             Method::Http => HTTP_SERVER,
@@ -203,8 +212,7 @@ fn needs_disk(boot: &Boot) -> bool {
 /// The host takes far longer to back a page than a guest to use it, and how long depends on what the host has
 /// just done. So a guest that times itself gets all its memory first.
 fn backing(boot: &Boot) -> Option<&'static str> {
-    let times_itself = matches!(boot.method, Method::InGuest | Method::Threads);
-    (times_itself && boot.runtime != Runtime::Icount).then_some("-mem-prealloc")
+    (boot.method.times_itself() && boot.runtime != Runtime::Icount).then_some("-mem-prealloc")
 }
 
 fn memory(boot: &Boot) -> Memory {

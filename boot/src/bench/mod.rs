@@ -3,6 +3,7 @@
 mod catalog;
 mod launch;
 mod measure;
+mod mirror;
 mod peers;
 mod plan;
 mod report;

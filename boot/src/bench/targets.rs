@@ -56,6 +56,7 @@ pub fn judge(results: &Results) -> Vec<Target> {
         "disk",
         "disk_stream",
         "tcp",
+        "tcp_card",
         "udp",
     ];
     targets.extend(
@@ -80,6 +81,8 @@ pub fn judge(results: &Results) -> Vec<Target> {
             AtMost(3.0),
             results.advantage("recover", Go, Setting::USUAL).map(f64::recip),
         ),
+        target("tcp_far: MB/s", AtLeast(10.0), usual("tcp_far").map(|per_kib| 1024e3 / per_kib)),
+        target("bytes for each idle connection", Below(8192.0), usual("tcp_idle_bytes")),
         times("std_panic", Linux, AtLeast(2.0)),
         times("std_files", Linux, AtLeast(2.0)),
         times("sleep_idle_p50", Go, AtLeast(2.0)),

@@ -132,7 +132,7 @@ impl<'t> Runner<'_, 't> {
                 let tests = rows.iter().map(|&row| Entry::Test(self.tests[row].path).to_string());
                 record_with(self.run, &[], seed)? + &tests.collect::<String>()
             }
-        } + &guest.entries();
+        } + &guest.entries()?;
         let capture = Capture::new(self.run.recordings, self.executable, self.run.name, seed)?;
         let launch = Launch {
             shows_runtime: self.run.shows_runtime,

@@ -1,14 +1,14 @@
 //! The virtio block device (virtio 1.2, 5.2). Each request is a blocking call.
-#![deny(unsafe_code)]
 
 use super::dma::Buffer;
-use super::virtio::{self, Queue, Request, Setup};
+use super::virtio::{self, Bytes, Loan, Queue, Request, Setup};
 use crate::machine::{PreemptGuard, SpinLock};
 use crate::sched::thread::Blocked;
 use crate::support::io_error::{Error, ErrorKind, Result};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::ops::{Deref, DerefMut, Range};
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::{Acquire, Release};
 use virtio_drivers::transport::DeviceType;
 
 pub const SECTOR_SIZE: usize = 512;
@@ -28,41 +28,14 @@ enum Operation {
     GetSerial = 8,
 }
 
-/// The data of a request, with room for a header before it and a status byte after it.
-pub struct Data(Buffer);
-
-impl Data {
-    pub fn new(len: usize) -> Result<Self> {
-        Buffer::new(HEADER_SIZE + len + 1).map(Self)
-    }
-
-    fn range(&self) -> Range<usize> {
-        HEADER_SIZE..self.0.len() - 1
-    }
-}
-
-impl Deref for Data {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0[self.range()]
-    }
-}
-
-impl DerefMut for Data {
-    fn deref_mut(&mut self) -> &mut [u8] {
-        let range = self.range();
-        &mut self.0[range]
-    }
-}
-
-/// Who sleeps until a request is done, and where it will look for its buffer.
+/// Who sleeps until a request is done, and where it will look for the outcome.
 struct Caller {
     thread: Blocked,
-    reply: Arc<SpinLock<Option<Buffer>>>,
+    status: Arc<AtomicU8>,
 }
 
-type Requests = SpinLock<Queue<Caller, { 2 * MAX_IN_FLIGHT }>>;
+/// A request takes three descriptors, and their number must be a power of two.
+type Requests = SpinLock<Queue<Caller, { 4 * MAX_IN_FLIGHT }>>;
 
 pub struct BlockDevice {
     requests: Arc<spin::Once<Requests>>,
@@ -97,56 +70,57 @@ impl BlockDevice {
     }
 
     pub fn serial_number(&self) -> Result<Vec<u8>> {
-        let serial = self.call(Operation::GetSerial, 0, Data::new(SERIAL_SIZE)?)?;
+        let mut serial = Buffer::new(SERIAL_SIZE)?;
+        self.call(Operation::GetSerial, 0, Some(Bytes::Writable(&mut serial)))?;
         Ok(serial.iter().copied().take_while(|&byte| byte != 0).collect())
     }
 
-    /// Fills `data`, which is whole sectors.
-    pub fn read(&self, first_sector: u64, data: Data) -> Result<Data> {
-        self.call(Operation::Read, first_sector, data)
+    /// Fills `sectors`, which must be whole, and [reachable](super::dma::can_reach).
+    pub fn read(&self, first: u64, sectors: &mut [u8]) -> Result<()> {
+        self.call(Operation::Read, first, Some(Bytes::Writable(sectors)))
     }
 
-    pub fn write(&self, first_sector: u64, data: Data) -> Result<()> {
-        self.call(Operation::Write, first_sector, data).map(drop)
+    pub fn write(&self, first: u64, sectors: &[u8]) -> Result<()> {
+        self.call(Operation::Write, first, Some(Bytes::Readable(sectors)))
     }
 
     pub fn flush(&self) -> Result<()> {
         if self.features & HAS_WRITE_CACHE != 0 {
-            self.call(Operation::Flush, 0, Data::new(0)?)?;
+            self.call(Operation::Flush, 0, None)?;
         }
         Ok(())
     }
 
-    fn call(&self, operation: Operation, sector: u64, Data(mut buffer): Data) -> Result<Data> {
+    fn call(&self, operation: Operation, sector: u64, data: Option<Bytes>) -> Result<()> {
         const OK: u8 = 0;
-        let status = buffer.len() - 1;
+        // The header, and then the status.
+        let mut buffer = Buffer::new(HEADER_SIZE + 1)?;
         buffer[..8].copy_from_slice(&(operation as u64).to_le_bytes());
         buffer[8..HEADER_SIZE].copy_from_slice(&sector.to_le_bytes());
-        buffer[status] = !OK;
-        let readable = if operation == Operation::Write { status } else { HEADER_SIZE };
-        let writable = buffer.len() - readable;
+        buffer[HEADER_SIZE] = !OK;
+        // SAFETY: once it has made the request, this M sleeps until `wake_callers` drops the loan.
+        let loan = data.map(|data| unsafe { Loan::new(data) });
 
-        let reply = Arc::new(SpinLock::new(None));
+        let status = Arc::new(AtomicU8::new(!OK));
         super::blocking_call(|thread| {
             let mut requests = self.requests.wait().lock();
-            let note = Caller { thread, reply: reply.clone() };
-            requests.submit(Request { buffer, readable, writable, note });
+            let note = Caller { thread, status: status.clone() };
+            requests.submit(Request { buffer, readable: HEADER_SIZE, writable: 1, loan, note });
             let doorbell = requests.doorbell();
             drop(requests);
             doorbell.inspect(|doorbell| doorbell.ring());
         });
-        let buffer = reply.lock().take().expect("the reply comes before the wake-up");
-        if buffer[status] != OK {
-            return Err(Error::new(ErrorKind::Other, "the device reported an I/O error"));
+        match status.load(Acquire) {
+            OK => Ok(()),
+            _ => Err(Error::new(ErrorKind::Other, "the device reported an I/O error")),
         }
-        Ok(Data(buffer))
     }
 }
 
 fn wake_callers(guard: &PreemptGuard, requests: &Requests) {
     let next = || requests.lock().take_finished();
     while let Some((Request { buffer, note: caller, .. }, _)) = next() {
-        *caller.reply.lock() = Some(buffer);
+        caller.status.store(buffer[HEADER_SIZE], Release);
         caller.thread.wake(guard);
     }
 }

@@ -1,7 +1,8 @@
 //! Memory that a device may read and write.
 //!
-//! A device knows only physical addresses. A stack or a large heap block may be scattered frames,
-//! and may lose them while its owner waits. So data is always copied through a [`Buffer`].
+//! A device knows only physical addresses. Most of the heap is in the direct map, and can be lent to
+//! it. But a stack or a large block may be scattered frames, and a stack may lose them while its owner
+//! waits. Such data is copied through a [`Buffer`].
 
 use crate::machine::paging::{self, Access, DIRECT_MAP, PAGE_SIZE};
 use crate::memory;
@@ -12,6 +13,11 @@ use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 use core::slice;
 use virtio_drivers::{BufferDirection, Hal, PhysAddr};
+
+/// Whether a device can be given `bytes` where they are.
+pub fn can_reach(bytes: &[u8]) -> bool {
+    memory::DIRECT.contains(&bytes.as_ptr().addr())
+}
 
 /// Consecutive frames, seen through the direct map.
 pub struct Buffer {
@@ -81,8 +87,9 @@ unsafe impl Hal for DirectMap {
     }
 
     unsafe fn share(buffer: NonNull<[u8]>, _: BufferDirection) -> PhysAddr {
-        let physical = buffer.addr().get().checked_sub(DIRECT_MAP);
-        physical.expect("a device is given only the direct map") as PhysAddr
+        let address = buffer.addr().get();
+        assert!(memory::DIRECT.contains(&address), "a device is given only the direct map");
+        (address - DIRECT_MAP) as PhysAddr
     }
 
     unsafe fn unshare(_: PhysAddr, _: NonNull<[u8]>, _: BufferDirection) {}

@@ -40,6 +40,7 @@ pub fn start(interrupt: Interrupt) -> Result<Option<Card>> {
             buffer: Buffer::new(size)?,
             readable: 0,
             writable: size,
+            loan: None,
             note: (),
         });
         spare.push(Buffer::new(size)?);
@@ -103,7 +104,7 @@ impl Transmitter {
         let Some(mut buffer) = self.spare.pop() else { return fill(&mut alloc::vec![0; length]) };
         let readable = self.header_size + length;
         let result = fill(&mut buffer[self.header_size..readable]);
-        self.queue.submit(Request { buffer, readable, writable: 0, note: () });
+        self.queue.submit(Request { buffer, readable, writable: 0, loan: None, note: () });
         self.has_news = true;
         result
     }

@@ -7,7 +7,7 @@
 //! | [`SLOT_TABLES`] | What is known about each stack |
 //! | [`WINDOWS`] | Large heap blocks made of scattered frames, and devices |
 //! | [`STACKS`] | Stacks |
-//! | [`DIRECT_MAP`](crate::machine::paging::DIRECT_MAP) | All RAM, and so most of the heap |
+//! | [`DIRECT`] | All RAM, and so most of the heap |
 //! | The last 2 GiB | The program |
 
 mod buddy;
@@ -19,6 +19,7 @@ pub mod stack_pool;
 pub mod touched;
 
 use crate::machine::crash::{self, Detail};
+use crate::machine::paging::DIRECT_MAP;
 use core::ops::Range;
 pub use pages::{map_device, prune_windows};
 
@@ -26,6 +27,7 @@ const TERABYTE: usize = 1 << 40;
 const SLOT_TABLES: usize = 8 * TERABYTE;
 const WINDOWS: Range<usize> = 16 * TERABYTE..32 * TERABYTE;
 const STACKS: Range<usize> = 32 * TERABYTE..128 * TERABYTE;
+pub const DIRECT: Range<usize> = DIRECT_MAP..DIRECT_MAP + 64 * TERABYTE;
 
 #[cold]
 pub fn out_of_memory(what: core::fmt::Arguments) -> ! {

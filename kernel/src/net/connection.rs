@@ -6,30 +6,25 @@
 //! Three things change a connection: a segment, its timer, and a call by the program. All three
 //! end in [`Connection::settle`].
 
-use super::control::{ACK_DELAY, Direction, Failure, Owner, Tcp};
+use super::control::{Direction, Failure, Owner, Tcp};
 use super::ends::Ends;
-use super::glue::{self, Reminder, Wire};
+use super::glue::{self, Reminder};
 use super::network::Network;
 use super::orphan::Orphan;
-use super::{inbox, link, secrets};
-use crate::io::{Error, ErrorKind, Result};
+use super::socket::{ACK_DELAY, Socket};
+use super::{inbox, link};
+use crate::io::Result;
 use crate::machine::clock::Nanos;
 use crate::machine::{SpinGuard, SpinLock};
-use crate::runtime;
 use crate::sync::wait_queue::End;
 use alloc::sync::{Arc, Weak};
 use core::sync::atomic::Ordering::Relaxed;
-use smoltcp::iface::PollResult;
 use smoltcp::socket::tcp::State;
 use smoltcp::time::Instant;
 use smoltcp::wire::{Ipv4Packet, TcpPacket, TcpSeqNumber};
 
-/// With less memory free there are no new connections, so that clients cannot use up the last of it.
-const MEMORY_RESERVE: usize = 4 << 20;
-
 pub struct Connection {
     pub ends: Ends,
-    first_sequence: TcpSeqNumber,
     network: &'static Network,
     pub tcp: SpinLock<Tcp>,
 }
@@ -41,28 +36,14 @@ impl Connection {
         ends: Ends,
         first_sequence: TcpSeqNumber,
     ) -> Result<Arc<Self>> {
-        if runtime::mem_stats().free < MEMORY_RESERVE {
-            return Err(Error::new(ErrorKind::OutOfMemory, "no memory for another connection"));
-        }
-        let wire = &mut Wire::packets(&network.link, *ends.local.ip(), *ends.peer.ip());
-        let interface =
-            glue::ip_interface(wire, *ends.local.ip(), secrets::seed_for(first_sequence));
+        let socket = Socket::new(&network.link, ends, first_sequence)?;
         Ok(Arc::new_cyclic(|this: &Weak<Self>| {
             let this = this.clone();
             let reminder = Reminder::new(move || {
                 this.upgrade().inspect(|this| this.change(|tcp| tcp.reminder.clear()));
             });
-            Self {
-                ends,
-                first_sequence,
-                network,
-                tcp: SpinLock::new(Tcp::new(interface, reminder)),
-            }
+            Self { ends, network, tcp: SpinLock::new(Tcp::new(socket, reminder)) }
         }))
-    }
-
-    fn wire(&self) -> Wire<'_> {
-        Wire::packets(&self.network.link, *self.ends.local.ip(), *self.ends.peer.ip())
     }
 
     /// Takes in a segment. The caller flushes the link.
@@ -72,18 +53,18 @@ impl Connection {
         if tcp.ending.is_some() {
             return;
         }
-        let before = tcp.socket().state();
-        tcp.interface.poll_ingress_single(now, &mut self.wire().carrying(packet), &mut tcp.sockets);
-        let ending = match (before, tcp.socket().state()) {
+        let before = tcp.socket.inner().state();
+        tcp.socket.receive(packet, now);
+        let ending = match (before, tcp.socket.inner().state()) {
             (State::SynSent, State::Closed) => Some(Err(Failure::Refused)),
-            (State::LastAck, State::Closed) if tcp.socket().send_queue() == 0 => Some(Ok(())),
+            (State::LastAck, State::Closed) if tcp.socket.inner().send_queue() == 0 => Some(Ok(())),
             // smoltcp listens again after a bad or reset handshake, but this is only for one peer.
             (_, State::Closed | State::Listen) => Some(Err(Failure::Reset)),
             (_, State::TimeWait) => {
                 let segment = TcpPacket::new_unchecked(Ipv4Packet::new_unchecked(packet).payload());
                 self.network.ports.lock().time_wait.remember(self.ends, &segment);
                 // The last ACK must not be delayed.
-                tcp.interface.poll_egress(now + ACK_DELAY, &mut self.wire(), &mut tcp.sockets);
+                tcp.socket.transmit(now + ACK_DELAY);
                 Some(Ok(()))
             }
             _ => None,
@@ -96,9 +77,9 @@ impl Connection {
     /// The network could not deliver the segment numbered `sequence`. That ends a handshake. A
     /// connection that is open goes on trying, as routes come and go (RFC 9293, 3.9.2.2).
     pub fn bounce(self: &Arc<Self>, sequence: TcpSeqNumber, failure: Failure) {
-        self.change(|tcp| match tcp.socket().state() {
-            State::SynSent if sequence == self.first_sequence && tcp.ending.is_none() => {
-                tcp.socket().close();
+        self.change(|tcp| match tcp.socket.inner().state() {
+            State::SynSent if tcp.socket.began_with(sequence) && tcp.ending.is_none() => {
+                tcp.socket.inner().close();
                 self.end(tcp, Err(failure));
             }
             _ => tcp.trouble = Some(failure),
@@ -136,13 +117,13 @@ impl Connection {
 
     /// Resets the connection.
     pub fn abort(self: &Arc<Self>) {
-        self.change(|tcp| tcp.socket().abort());
+        self.change(|tcp| tcp.socket.inner().abort());
     }
 
     /// The program is done with it.
     pub fn disown(self: &Arc<Self>) {
         self.change(|tcp| {
-            tcp.socket().close();
+            tcp.socket.inner().close();
             if !matches!(tcp.owner, Owner::Nobody(_)) {
                 tcp.owner = Owner::Nobody(Orphan::new(glue::now()));
             }
@@ -158,7 +139,7 @@ impl Connection {
         let mut newcomer_for = None;
         if let Owner::Listener { backlog, .. } = &tcp.owner {
             let backlog = backlog.clone();
-            if tcp.ending.is_some() || !tcp.is_in_handshake() {
+            if tcp.ending.is_some() || !tcp.socket.is_in_handshake() {
                 tcp.owner = Owner::Program;
                 backlog.handshakes.fetch_sub(1, Relaxed);
                 newcomer_for = tcp.ending.is_none().then_some(backlog);
@@ -180,13 +161,8 @@ impl Connection {
     fn transmit(&self, tcp: &mut Tcp, now: Instant) {
         let is_held = self.network.is_held && !self.ends.are_local();
         let limit = tcp.enforce_limits(self.ends, is_held, now);
-        let wire = &mut self.wire();
-        let mut next = tcp.interface.poll_at(now, &tcp.sockets);
-        if next.is_some_and(|next| next <= now) {
-            while tcp.interface.poll_egress(now, wire, &mut tcp.sockets) != PollResult::None {}
-            next = tcp.interface.poll_at(now, &tcp.sockets);
-        }
-        if tcp.socket().state() == State::Closed {
+        let next = tcp.socket.transmit(now);
+        if tcp.socket.inner().state() == State::Closed {
             // If the program did not abort it, smoltcp did.
             self.end(tcp, Err(tcp.trouble.unwrap_or(Failure::Silence)));
         } else if let Some(next) = next.into_iter().chain(limit).min() {

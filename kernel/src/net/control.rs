@@ -6,36 +6,25 @@ use super::handshake::Backlog;
 use super::orphan::{Orphan, Situation};
 #[cfg(feature = "std")]
 use super::readiness::{Readiness, Watcher};
+use super::socket::Socket;
 use crate::io::{Error, ErrorKind, Result};
 use crate::sync::wait_queue::WaitQueue;
 use alloc::sync::Arc;
-use alloc::vec;
-use alloc::vec::Vec;
-use smoltcp::iface::{Interface, SocketHandle, SocketSet};
-use smoltcp::socket::tcp::{RecvError, Socket, SocketBuffer, State};
-use smoltcp::time::{Duration, Instant};
+use smoltcp::socket::tcp::RecvError;
+use smoltcp::time::Instant;
 
-/// The size of the send buffer, and of the receive buffer.
-const BUFFER_SIZE: usize = 32 << 10;
-pub const ACK_DELAY: Duration = Duration::from_millis(10);
-/// As in Go, a silent peer is probed after 15 s, and given up after ten times that.
-const KEEP_ALIVE: Duration = Duration::from_secs(15);
-const SILENCE_LIMIT: Duration = Duration::from_secs(150);
 /// A proxy such as QEMU acknowledges bytes, and passes them to a socket of its host. It keeps some
 /// back only once that socket is full, which takes at least this many.
 const SMALLEST_HOST_BUFFER: usize = 16 << 10;
 
 pub struct Tcp {
-    pub interface: Interface,
-    /// It holds one socket.
-    pub sockets: SocketSet<'static>,
+    pub socket: Socket,
     pub owner: Owner,
     /// How it ended. From then on it has left the table of ports, and only holds unread data.
     pub ending: Option<Result<(), Failure>>,
     /// The latest error that the network has sent back. It explains a silence.
     pub trouble: Option<Failure>,
-    /// How many bytes have been written in all, and since the last that was read.
-    written: usize,
+    /// How many bytes have been written since the last that was read.
     unanswered: usize,
     is_deaf: bool,
     pub reminder: Reminder,
@@ -73,22 +62,12 @@ pub enum Direction {
 }
 
 impl Tcp {
-    pub fn new(interface: Interface, reminder: Reminder) -> Self {
-        let buffer = || SocketBuffer::new(vec![0; BUFFER_SIZE]);
-        let mut socket = Socket::new(buffer(), buffer());
-        socket.set_nagle_enabled(false);
-        socket.set_ack_delay(Some(ACK_DELAY));
-        socket.set_keep_alive(Some(KEEP_ALIVE));
-        socket.set_timeout(Some(SILENCE_LIMIT));
-        let mut sockets = SocketSet::new(Vec::with_capacity(1));
-        sockets.add(socket);
+    pub fn new(socket: Socket, reminder: Reminder) -> Self {
         Self {
-            interface,
-            sockets,
+            socket,
             owner: Owner::Program,
             ending: None,
             trouble: None,
-            written: 0,
             unanswered: 0,
             is_deaf: false,
             reminder,
@@ -99,16 +78,6 @@ impl Tcp {
         }
     }
 
-    /// Begins the handshake. Neither port may be 0.
-    pub fn connect(&mut self, Ends { local, peer }: Ends) {
-        let socket = self.sockets.get_mut::<Socket>(SocketHandle::default());
-        socket.connect(self.interface.context(), peer, local).expect("both ends are addresses");
-    }
-
-    pub fn socket(&mut self) -> &mut Socket<'static> {
-        self.sockets.get_mut(SocketHandle::default())
-    }
-
     pub fn waiters(&mut self, direction: Direction) -> &mut WaitQueue<()> {
         match direction {
             Direction::Read => &mut self.readers,
@@ -116,18 +85,14 @@ impl Tcp {
         }
     }
 
-    pub fn is_in_handshake(&mut self) -> bool {
-        matches!(self.socket().state(), State::SynSent | State::SynReceived)
-    }
-
     /// Whether a call would return at once.
     pub fn is_ready(&mut self, direction: Direction) -> bool {
         match direction {
-            _ if self.is_in_handshake() => false,
+            _ if self.socket.is_in_handshake() => false,
             Direction::Read => {
-                self.is_deaf || self.socket().can_recv() || !self.socket().may_recv()
+                self.is_deaf || self.socket.inner().can_recv() || !self.socket.inner().may_recv()
             }
-            Direction::Write => self.socket().can_send() || !self.socket().may_send(),
+            Direction::Write => !self.socket.is_full(),
         }
     }
 
@@ -138,7 +103,7 @@ impl Tcp {
             can_read: self.is_ready(Direction::Read),
             can_write: self.is_ready(Direction::Write),
             has_ended: self.is_deaf
-                || !matches!(self.socket().state(), Established | FinWait1 | FinWait2),
+                || !matches!(self.socket.inner().state(), Established | FinWait1 | FinWait2),
         }
     }
 
@@ -160,18 +125,14 @@ impl Tcp {
     /// Throws away input that nobody will read, and aborts the connection if it has outstayed its
     /// use. Returns when to look again. `is_held` says that the peer is behind the command's QEMU.
     pub fn enforce_limits(&mut self, ends: Ends, is_held: bool, now: Instant) -> Option<Instant> {
-        let mut has_discarded_input = false;
-        if self.is_deaf || matches!(self.owner, Owner::Nobody(_)) {
-            while self.socket().recv(|bytes| (bytes.len(), !bytes.is_empty())) == Ok(true) {
-                has_discarded_input = true;
-            }
-        }
-        let unacknowledged = self.socket().send_queue();
+        let has_no_reader = self.is_deaf || matches!(self.owner, Owner::Nobody(_));
+        let has_discarded_input = has_no_reader && self.socket.discard_input();
+        let unacknowledged = self.socket.inner().send_queue();
         let until = match &mut self.owner {
             Owner::Program => return None,
             Owner::Listener { until, .. } => *until,
             Owner::Nobody(orphan) => {
-                let is_held_up = is_held && self.written >= SMALLEST_HOST_BUFFER;
+                let is_held_up = is_held && self.socket.written >= SMALLEST_HOST_BUFFER;
                 orphan.deadline(
                     Situation { ends, unacknowledged, has_discarded_input, is_held_up },
                     now,
@@ -179,7 +140,7 @@ impl Tcp {
             }
         };
         if now >= until {
-            self.socket().abort();
+            self.socket.inner().abort();
         }
         Some(until)
     }
@@ -198,10 +159,9 @@ impl Tcp {
         if buffer.is_empty() || self.is_deaf {
             return Some(Ok(0));
         }
-        let socket = self.socket();
-        let outcome = match !consume && socket.can_recv() {
-            true => socket.peek_slice(buffer),
-            false => socket.recv_slice(buffer),
+        let outcome = match !consume && self.socket.inner().can_recv() {
+            true => self.socket.inner().peek_slice(buffer),
+            false => self.socket.read(buffer),
         };
         match outcome {
             Ok(0) => None,
@@ -216,14 +176,14 @@ impl Tcp {
 
     /// `None` if it would have to wait.
     pub fn write(&mut self, bytes: &[u8]) -> Option<Result<usize>> {
-        match self.socket().send_slice(bytes) {
-            Ok(0) if !bytes.is_empty() => None,
-            Ok(count) => {
-                self.written += count;
+        match self.socket.write(bytes) {
+            Ok(Ok(0)) if !bytes.is_empty() => None,
+            Ok(Ok(count)) => {
                 self.unanswered += count;
                 Some(Ok(count))
             }
-            Err(_) => Some(Err(self.why_closed())),
+            Ok(Err(_)) => Some(Err(self.why_closed())),
+            Err(no_memory) => Some(Err(no_memory)),
         }
     }
 

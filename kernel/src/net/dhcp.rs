@@ -54,7 +54,7 @@ impl Dhcp {
 pub fn poll(mut guard: SpinGuard<Dhcp>, link: &SpinLock<Link>, frame: Option<&[u8]>) {
     let (dhcp, now) = (&mut *guard, glue::now());
     if let Some(frame) = frame {
-        let wire = &mut Wire::frames(link).carrying(frame);
+        let wire = &mut Wire::frames(link).carrying(Some(frame));
         dhcp.interface.poll_ingress_single(now, wire, &mut dhcp.sockets);
     }
     let wire = &mut Wire::frames(link);

@@ -5,17 +5,21 @@ use crate::drivers::ethernet::MAX_FRAME;
 use crate::machine::SpinLock;
 use crate::machine::clock::{self, MICROSECOND, MILLISECOND, NEVER, Nanos};
 use crate::sched::timer::Timer;
+use alloc::vec;
 use core::net::Ipv4Addr;
 use smoltcp::iface::{Config, Interface};
 use smoltcp::phy::{Checksum, Device, DeviceCapabilities, Medium, RxToken, TxToken};
 use smoltcp::time::Instant;
-use smoltcp::wire::{ETHERNET_HEADER_LEN, HardwareAddress, IpCidr};
+use smoltcp::wire::{
+    ETHERNET_HEADER_LEN, HardwareAddress, IPV4_HEADER_LEN, IpCidr, IpProtocol, Ipv4Packet,
+    TCP_HEADER_LEN, TcpPacket,
+};
 
 /// The longest IP packet.
 pub const MAX_PACKET: usize = MAX_FRAME - ETHERNET_HEADER_LEN;
 
-/// A quarter of a window, so that one end can fill the rest while the other reads.
-const MAX_LOCAL_PACKET: usize = 8 << 10;
+/// It carries half of the smallest window, since only every second segment is acknowledged at once.
+const MAX_LOCAL_PACKET: usize = IPV4_HEADER_LEN + TCP_HEADER_LEN + (16 << 10);
 
 pub fn now() -> Instant {
     Instant::from_micros((clock::now() / MICROSECOND) as i64)
@@ -32,25 +36,50 @@ pub fn ip_interface(wire: &mut Wire, address: Ipv4Addr, seed: u64) -> Interface 
 
 /// A device for one call of smoltcp. It has at most one thing to receive, and sends to the link.
 pub struct Wire<'a> {
-    link: &'a SpinLock<Link>,
+    /// With none, what it sends is lost.
+    link: Option<&'a SpinLock<Link>>,
     /// With a peer, it carries IP packets to that peer. With none, it carries Ethernet frames.
     peer: Option<Ipv4Addr>,
     /// Both ends are this machine, so no byte can be damaged on the way, and no card limits a packet.
     is_local: bool,
     incoming: Option<&'a [u8]>,
+    correct: Correction<'a>,
 }
+
+/// A change to each TCP segment that is sent.
+type Correction<'a> = &'a dyn Fn(&mut TcpPacket<&mut [u8]>);
 
 impl<'a> Wire<'a> {
     pub fn packets(link: &'a SpinLock<Link>, local: Ipv4Addr, peer: Ipv4Addr) -> Self {
-        Self { link, peer: Some(peer), is_local: local == peer, incoming: None }
+        Self { peer: Some(peer), is_local: local == peer, ..Self::frames(link) }
     }
 
     pub fn frames(link: &'a SpinLock<Link>) -> Self {
-        Self { link, peer: None, is_local: false, incoming: None }
+        Self { link: Some(link), peer: None, is_local: false, incoming: None, correct: &|_| {} }
     }
 
-    pub fn carrying(self, incoming: &'a [u8]) -> Self {
-        Self { incoming: Some(incoming), ..self }
+    pub fn carrying(self, incoming: Option<&'a [u8]>) -> Self {
+        Self { incoming, ..self }
+    }
+
+    pub fn correcting(self, correct: Correction<'a>) -> Self {
+        Self { correct, ..self }
+    }
+
+    pub fn cut(self) -> Self {
+        Self { link: None, ..self }
+    }
+
+    fn finish(&self, packet: &mut [u8]) {
+        let mut packet = Ipv4Packet::new_unchecked(packet);
+        if packet.next_header() == IpProtocol::Tcp {
+            let (from, to) = (packet.src_addr().into(), packet.dst_addr().into());
+            let mut segment = TcpPacket::new_unchecked(packet.payload_mut());
+            (self.correct)(&mut segment);
+            if !self.is_local {
+                segment.fill_checksum(&from, &to);
+            }
+        }
     }
 }
 
@@ -71,7 +100,7 @@ impl Device for Wire<'_> {
     }
 
     fn transmit(&mut self, _: Instant) -> Option<&Self> {
-        self.link.lock().has_room().then_some(self)
+        self.link.is_none_or(|link| link.lock().has_room()).then_some(self)
     }
 
     fn capabilities(&self) -> DeviceCapabilities {
@@ -81,9 +110,8 @@ impl Device for Wire<'_> {
             Some(_) => (Medium::Ip, MAX_PACKET),
             None => (Medium::Ethernet, MAX_FRAME),
         };
-        if self.is_local {
-            capabilities.checksum.tcp = Checksum::None;
-        }
+        // For what is sent, `finish` works it out.
+        capabilities.checksum.tcp = if self.is_local { Checksum::None } else { Checksum::Rx };
         capabilities
     }
 }
@@ -96,9 +124,15 @@ impl RxToken for Received<'_> {
 
 impl TxToken for &Wire<'_> {
     fn consume<R, F: FnOnce(&mut [u8]) -> R>(self, length: usize, fill: F) -> R {
-        let mut link = self.link.lock();
+        let Some(mut link) = self.link.map(SpinLock::lock) else {
+            return fill(&mut vec![0; length]);
+        };
         match self.peer {
-            Some(peer) => link.send(peer, length, fill),
+            Some(peer) => link.send(peer, length, |packet| {
+                let result = fill(packet);
+                self.finish(packet);
+                result
+            }),
             None => {
                 link.ethernet.as_mut().expect("frames need a card").transmitter.send(length, fill)
             }

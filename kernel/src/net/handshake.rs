@@ -51,7 +51,7 @@ pub fn answer(
     }
     let connection = Connection::new(network, ends, sequence).ok()?;
     let mut tcp = connection.tcp.lock();
-    tcp.socket().listen(ends.local).ok()?;
+    tcp.socket.inner().listen(ends.local).ok()?;
     register(network, &connection).then_some(())?;
     backlog.handshakes.fetch_add(1, Relaxed);
     tcp.owner = Owner::Listener { backlog, until: glue::now() + HANDSHAKE_LIMIT };
@@ -71,7 +71,7 @@ pub fn open(
         let ends =
             unused_ends(network, |port| Ends { local: SocketAddrV4::new(source, port), peer })?;
         let connection = Connection::new(network, ends, network.secrets.first_sequence(ends))?;
-        connection.tcp.lock().connect(ends);
+        connection.tcp.lock().socket.connect();
         if register(network, &connection) {
             break connection;
         }
@@ -81,7 +81,7 @@ pub fn open(
     let connected = connection.wait(Direction::Write, deadline, |tcp| match tcp.ending {
         // A reset comes only after the handshake, and is for the first read or write to find.
         Some(Err(failure)) if failure != Failure::Reset => Some(Err(failure.into())),
-        _ => (!tcp.is_in_handshake()).then_some(Ok(())),
+        _ => (!tcp.socket.is_in_handshake()).then_some(Ok(())),
     });
     connected.inspect_err(|_| connection.abort()).map(|()| connection)
 }

@@ -53,7 +53,7 @@ pub fn linger(network: &Network) -> Drained {
 /// `None` while the exit must wait for `connection`.
 fn outcome(network: &Network, connection: &Connection, is_late: bool) -> Option<Drained> {
     let mut tcp = connection.tcp.lock();
-    let unacknowledged = tcp.socket().send_queue();
+    let unacknowledged = tcp.socket.inner().send_queue();
     let was_given_up = matches!(&tcp.owner, Owner::Nobody(orphan) if orphan.has_lost_output());
     let is_over = match tcp.ending {
         Some(_) if was_given_up => return Some(Drained::WithLoss),
@@ -65,7 +65,7 @@ fn outcome(network: &Network, connection: &Connection, is_late: bool) -> Option<
         Some(_) => true,
         None if was_given_up || unacknowledged > 0 => false,
         // Once QEMU has our FIN, the command sees to the rest.
-        None if network.is_held => is_late || tcp.socket().state() == State::FinWait2,
+        None if network.is_held => is_late || tcp.socket.inner().state() == State::FinWait2,
         // Only the peer's own FIN shows that no proxy on the way still has our bytes.
         None => is_late && !tcp.may_be_in_a_proxy(),
     };

@@ -68,17 +68,24 @@ impl Link {
     /// Like [`Self::send`], where `fill` writes only what follows the IP header.
     pub fn send_payload(
         &mut self,
-        (src_addr, dst_addr): (Ipv4Addr, Ipv4Addr),
-        next_header: IpProtocol,
-        payload_len: usize,
+        (from, to): (Ipv4Addr, Ipv4Addr),
+        protocol: IpProtocol,
+        length: usize,
         fill: impl FnOnce(&mut [u8]),
     ) {
-        let header =
-            Ipv4Repr { src_addr, dst_addr, next_header, payload_len, hop_limit: HOP_LIMIT };
-        self.send(dst_addr, IPV4_HEADER_LEN + payload_len, |packet| {
-            let mut packet = Ipv4Packet::new_unchecked(packet);
-            header.emit(&mut packet, &ChecksumCapabilities::default());
-            fill(packet.payload_mut());
-        });
+        let length = IPV4_HEADER_LEN + length;
+        self.send(to, length, |packet| fill(write_header(packet, (from, to), protocol)));
     }
+}
+
+/// Writes the header of an IP `packet`, and returns the rest.
+pub fn write_header(
+    packet: &mut [u8],
+    (src_addr, dst_addr): (Ipv4Addr, Ipv4Addr),
+    next_header: IpProtocol,
+) -> &mut [u8] {
+    let payload_len = packet.len() - IPV4_HEADER_LEN;
+    let header = Ipv4Repr { src_addr, dst_addr, next_header, payload_len, hop_limit: HOP_LIMIT };
+    header.emit(&mut Ipv4Packet::new_unchecked(&mut *packet), &ChecksumCapabilities::default());
+    &mut packet[IPV4_HEADER_LEN..]
 }

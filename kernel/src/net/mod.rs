@@ -32,6 +32,7 @@
 //   linger              the wait at exit for what is still unsent
 //   handshake           how a connection begins
 //   connection, control how it goes on, and its state
+//   socket              its buffers, and smoltcp's state machine
 //   orphan, time_wait   how it ends
 //   inbox, timeout      parking on a socket
 //   ports, secrets      which socket has which port; ports and sequence numbers to begin with
@@ -64,6 +65,7 @@ mod ports;
 #[cfg(feature = "std")]
 pub(crate) mod readiness;
 mod secrets;
+mod socket;
 mod tcp;
 mod time_wait;
 mod timeout;

@@ -126,7 +126,7 @@ fn deliver(network: &'static Network, bytes: &[u8], is_looped: bool) -> Option<(
 
 /// With no sockets, smoltcp gives the stock answer: a reset, "port unreachable", or an echo.
 fn answer_unclaimed(network: &Network, from: Ipv4Addr, to: Ipv4Addr, packet: &[u8]) {
-    let wire = &mut Wire::packets(&network.link, to, from).carrying(packet);
+    let wire = &mut Wire::packets(&network.link, to, from).carrying(Some(packet));
     let none = &mut SocketSet::new(Vec::new());
     glue::ip_interface(wire, to, 0).poll_ingress_single(glue::now(), wire, none);
 }

@@ -55,5 +55,11 @@ pub fn seed_for(sequence: TcpSeqNumber) -> u64 {
     const SHIFT: u32 = 29;
     const { assert!(MULTIPLIER.wrapping_mul(INVERSE) == 1) };
     let back = |state: u64| state.wrapping_sub(INCREMENT).wrapping_mul(INVERSE);
-    back(back(u64::from(sequence.0 as u32) << SHIFT))
+    // smoltcp draws again if the halves of the first number are equal. The bits below ours are free.
+    let is_taken = |state: &u64| {
+        let number = (state >> (u64::from(SHIFT) - (state >> 61))) as u32;
+        number >> 16 != number & 0xffff
+    };
+    let mut first_states = (u64::from(sequence.0 as u32) << SHIFT..).map(back);
+    back(first_states.find(is_taken).expect("nearly all are"))
 }

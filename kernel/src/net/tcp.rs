@@ -159,7 +159,7 @@ impl TcpStream {
                 tcp.stop_reading();
             }
             if how != Shutdown::Read {
-                tcp.socket().close();
+                tcp.socket.inner().close();
             }
         });
         Ok(())
@@ -174,13 +174,13 @@ impl TcpStream {
 
     /// Whether small writes go out at once. As in Go, they do unless this turns it off.
     pub fn set_nodelay(&self, nodelay: bool) -> Result<()> {
-        self.0.connection.change(|tcp| tcp.socket().set_nagle_enabled(!nodelay));
+        self.0.connection.change(|tcp| tcp.socket.inner().set_nagle_enabled(!nodelay));
         Ok(())
     }
 
     /// What [`Self::set_nodelay`] set.
     pub fn nodelay(&self) -> Result<bool> {
-        Ok(!self.0.connection.change(|tcp| tcp.socket().nagle_enabled()))
+        Ok(!self.0.connection.change(|tcp| tcp.socket.inner().nagle_enabled()))
     }
 
     /// Like a read, but leaves the bytes to be read again.

@@ -1,13 +1,13 @@
 //! TIME-WAIT (RFC 9293, 3.6.1). The side that closed first remembers a connection for a minute, to
 //! acknowledge the peer's FIN again if it has to, and to keep old segments out of a new connection.
-//! That takes two numbers, so the connection itself and its buffers are freed.
+//! That takes two numbers, so the connection itself is freed.
 
 use super::ends::Ends;
 use super::network::Network;
 use crate::machine::clock::{self, Nanos, SECOND};
 use alloc::collections::{BTreeMap, VecDeque};
 use smoltcp::phy::ChecksumCapabilities;
-use smoltcp::wire::{IpProtocol, TcpControl, TcpPacket, TcpRepr, TcpSeqNumber};
+use smoltcp::wire::{IpProtocol, TcpPacket, TcpSeqNumber};
 
 /// Twice the longest life of a segment, as on Linux.
 const DURATION: Nanos = 60 * SECOND;
@@ -73,20 +73,7 @@ pub fn answer(network: &Network, ends: Ends, segment: &TcpPacket<&[u8]>) -> bool
         ports.time_wait.remember(ends, segment);
     }
     drop(ports);
-    let ack = TcpRepr {
-        src_port: ends.local.port(),
-        dst_port: ends.peer.port(),
-        control: TcpControl::None,
-        seq_number: remnant.next_to_send,
-        ack_number: Some(remnant.next_to_receive),
-        window_len: 0,
-        window_scale: None,
-        max_seg_size: None,
-        sack_permitted: false,
-        sack_ranges: [None; _],
-        timestamp: None,
-        payload: &[],
-    };
+    let ack = ends.ack(remnant.next_to_send, remnant.next_to_receive);
     network.link.lock().send_payload((own, peer), IpProtocol::Tcp, ack.buffer_len(), |bytes| {
         let checksums = ChecksumCapabilities::default();
         ack.emit(&mut TcpPacket::new_unchecked(bytes), &own.into(), &peer.into(), &checksums);

@@ -4,8 +4,7 @@ use burrow_tests::{Outcome, burrow};
 
 #[test]
 fn each_workload_passes_its_own_check_and_is_reported() {
-    let workloads =
-        "park,spawn,yield,pingpong,mpmc,select,mutex,skynet,timers,alloc,syscall,cpu,disk,boot";
+    let workloads = "park,spawn,yield,pingpong,mpmc,select,mutex,skynet,timers,alloc,syscall,cpu,disk,tcp_card,boot";
     let folder = crate::awkward_folder();
     let json = folder.path().join("results.json");
     let mut bench = burrow();

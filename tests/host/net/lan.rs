@@ -33,6 +33,8 @@ pub type Syn = (u16, u32);
 pub struct Seen {
     pub syns: Vec<Syn>,
     pub echoed: Vec<u8>,
+    pub widest_window: usize,
+    pub most_in_flight: usize,
 }
 
 /// What the network does, besides the usual.
@@ -45,6 +47,8 @@ pub enum Terms {
     Absent,
     /// The ACK of the echo server's FIN is lost once. The guest's port 7 is then told what came next.
     LosingLastAck,
+    /// No segment is lost, but each frame from the guest takes a quarter of a second.
+    Far,
 }
 
 /// Runs the guest on this network.
@@ -67,7 +71,7 @@ pub fn connect(terms: Terms, boot: impl FnOnce(&str) -> Outcome) -> (Outcome, Se
 
 fn serve(cable: TcpStream, terms: Terms) -> Seen {
     cable.set_nodelay(true).unwrap();
-    let (sender, frames) = mpsc::channel();
+    let (sender, on_their_way) = mpsc::channel::<(std::time::Instant, Vec<u8>)>();
     let mut reader = cable.try_clone().unwrap();
     // QEMU puts each frame after its length.
     thread::spawn(move || -> Option<()> {
@@ -76,8 +80,22 @@ fn serve(cable: TcpStream, terms: Terms) -> Seen {
             reader.read_exact(&mut length).ok()?;
             let mut frame = vec![0; u32::from_be_bytes(length) as usize];
             reader.read_exact(&mut frame).ok()?;
-            sender.send(frame).ok()?;
+            sender.send((std::time::Instant::now(), frame)).ok()?;
         }
+    });
+    let (sender, frames) = mpsc::channel();
+    let delay = Duration::from_millis(if terms == Terms::Far { 250 } else { 0 });
+    let delayer = thread::spawn(move || {
+        let (mut line, mut most) = (VecDeque::new(), 0);
+        while let Some((sent, frame)) = line.pop_front().or_else(|| on_their_way.recv().ok()) {
+            thread::sleep(delay.saturating_sub(sent.elapsed()));
+            line.extend(on_their_way.try_iter());
+            let is_with_it = |(then, _): &&(_, _)| *then < sent + delay;
+            most =
+                line.iter().take_while(is_with_it).map(|(_, it)| it.len()).sum::<usize>().max(most);
+            _ = sender.send(frame);
+        }
+        most
     });
 
     let mut cable = Cable(cable, VecDeque::new());
@@ -91,7 +109,7 @@ fn serve(cable: TcpStream, terms: Terms) -> Seen {
         socket.bind(port).unwrap();
         sockets.add(socket)
     });
-    let buffer = || tcp::SocketBuffer::new(vec![0; 1 << 17]);
+    let buffer = || tcp::SocketBuffer::new(vec![0; 1 << 22]);
     let mut echo = tcp::Socket::new(buffer(), buffer());
     echo.listen((FAR, 7)).unwrap();
     let echo = sockets.add(echo);
@@ -100,17 +118,25 @@ fn serve(cable: TcpStream, terms: Terms) -> Seen {
     let long_answers = sockets.add(long_answers);
 
     let (mut seen, mut segments, mut was_slow) = (Seen::default(), 0, false);
-    let mut last_ack = None;
+    let (mut last_ack, mut scale) = (None, 0);
     loop {
         match frames.recv_timeout(Duration::from_millis(1)) {
-            Err(RecvTimeoutError::Disconnected) => return seen,
+            Err(RecvTimeoutError::Disconnected) => {
+                return Seen { most_in_flight: delayer.join().unwrap(), ..seen };
+            }
             Err(RecvTimeoutError::Timeout) => {}
             Ok(frame) => {
                 if let Some(segment) = segment_in(&frame) {
                     let syn = (segment.src_port(), segment.seq_number().0 as u32);
                     seen.syns.extend((segment.syn() && !seen.syns.contains(&syn)).then_some(syn));
                     segments += usize::from(!segment.payload().is_empty());
-                    if [10, 40].contains(&segments) {
+                    if let [_, _, _, _, 3, 3, offered, ..] = *segment.options() {
+                        scale = offered;
+                    } else {
+                        let window = usize::from(segment.window_len()) << scale;
+                        seen.widest_window = seen.widest_window.max(window);
+                    }
+                    if [10, 40].contains(&segments) && terms != Terms::Far {
                         continue;
                     }
                     let is_closing =

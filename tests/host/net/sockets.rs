@@ -46,6 +46,26 @@ fn live_connections_outlast_an_hour_and_a_seed_fixes_their_ports() {
 }
 
 #[test]
+fn an_idle_connection_holds_no_buffers() {
+    check("idle").seed(1).run().succeeds();
+}
+
+#[test]
+fn bytes_survive_each_change_of_buffers() {
+    for seed in 1..=3 {
+        check("fits-and-starts").cpus(2).seed(seed).run().succeeds().stderr_is("");
+    }
+}
+
+#[test]
+fn both_windows_grow_for_a_peer_that_is_far_away() {
+    let run = check("far").option("--ip", "192.168.7.50/24").option("--router", "192.168.7.1");
+    let (_, seen) = lan::run(run.cpus(2), Terms::Far);
+    assert!(seen.widest_window > 200 << 10, "{}", seen.widest_window);
+    assert!(seen.most_in_flight > 200 << 10, "{}", seen.most_in_flight);
+}
+
+#[test]
 fn sixty_four_mib_are_echoed_intact() {
     let server = Server::start(check("echo").cpus(2));
     let (stream, bytes) = (server.connect(), pattern(64 << 20));

@@ -8,7 +8,7 @@ mod mmio;
 mod pci;
 mod queue;
 
-pub use queue::{Doorbell, Queue, Request};
+pub use queue::{Bytes, Doorbell, Loan, Queue, Request};
 
 use crate::machine::cpu::Interrupt;
 use crate::machine::paging::PAGE_SIZE;

@@ -48,8 +48,28 @@ pub struct Request<Note> {
     pub buffer: Buffer,
     pub readable: usize,
     pub writable: usize,
+    /// For the device, it lies between those two parts.
+    pub loan: Option<Loan>,
     /// For the driver, when the request comes back.
     pub note: Note,
+}
+
+/// Bytes that a device is to read or to write. They must be [reachable](crate::drivers::dma::can_reach).
+pub enum Bytes<'a> {
+    Readable(&'a [u8]),
+    Writable(&'a mut [u8]),
+}
+
+/// [`Bytes`] whose owner waits for the request.
+pub struct Loan(Bytes<'static>);
+
+impl Loan {
+    /// # Safety
+    /// The borrow must last until the loan has been dropped.
+    pub unsafe fn new(bytes: Bytes) -> Self {
+        // SAFETY: the caller's promise. Only the lifetime changes.
+        Self(unsafe { core::mem::transmute::<Bytes, Bytes<'static>>(bytes) })
+    }
 }
 
 impl<Note> Request<Note> {
@@ -60,7 +80,11 @@ impl<Note> Request<Note> {
     ) -> R {
         let (read, written) =
             self.buffer[..self.readable + self.writable].split_at_mut(self.readable);
-        f(&[&*read][..self.readable.min(1)], &mut [written][..self.writable.min(1)])
+        match &mut self.loan {
+            None => f(&[&*read][..self.readable.min(1)], &mut [written][..self.writable.min(1)]),
+            Some(Loan(Bytes::Readable(lent))) => f(&[read, lent], &mut [written]),
+            Some(Loan(Bytes::Writable(lent))) => f(&[read], &mut [lent, written]),
+        }
     }
 }
 
