@@ -19,6 +19,7 @@ fn main() -> io::Result<()> {
     match env::args().nth(1).unwrap().as_str() {
         "crowd" => crowd(),
         "whole-and-part" => whole_and_part(),
+        "anywhere" => anywhere(),
         "flush" => flush(),
         "limits" => limits(),
         "faults" => faults(),
@@ -51,6 +52,23 @@ fn crowd() -> io::Result<()> {
     assert!(actual == expected[1..expected.len() - 2]);
     assert!(runtime::stats().threads_created < 100, "only requests in flight hold an M");
     disk.flush()
+}
+
+/// A device is lent a plain heap block, but gets a copy of a stack, and of a block that has grown.
+fn anywhere() -> io::Result<()> {
+    let disk = Disk::open(0)?;
+    let (mut plain, mut grown) = (vec![0; 3 << 20], vec![0; 1 << 20]);
+    grown.resize(plain.len(), 0);
+    let mut places = [&mut plain[..], &mut grown[..], &mut [0; 8192][..]];
+    for (round, (from, to)) in [(0, 1), (1, 0), (0, 2), (2, 0)].into_iter().enumerate() {
+        let [from, to] = places.get_disjoint_mut([from, to]).unwrap();
+        let length = from.len().min(to.len());
+        from.iter_mut().zip(round..).for_each(|(byte, offset)| *byte = pattern(offset));
+        disk.write_at(&from[..length], 512)?;
+        disk.read_at(&mut to[..length], 512)?;
+        assert!(from[..length] == to[..length]);
+    }
+    Ok(())
 }
 
 /// A write to part of a sector must not undo a write to all of it.

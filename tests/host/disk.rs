@@ -36,6 +36,11 @@ fn with_fault(run: Run, disk: &NamedTempFile, event: &str) -> Run {
 }
 
 #[test]
+fn a_transfer_may_use_any_kind_of_memory() {
+    check("anywhere").disk(&disk_of(4 << 20)).run().succeeds();
+}
+
+#[test]
 fn a_disk_written_by_many_goroutines_reads_back_the_same_on_the_host() {
     for run in [check("crowd").cpus(1), check("crowd").uefi()] {
         let disk = disk_of(1 << 20);

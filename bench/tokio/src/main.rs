@@ -46,7 +46,6 @@ async fn suite(args: Vec<String>) {
             "alloc_large" => per_op(name, n / 500, || features::blocks(n / 500, 64 << 10)).await,
             "tcp" => per_op(name, n / 10, || features::tcp(n / 10, "127.0.0.1")).await,
             "tcp_card" => per_op(name, n / 25, || features::tcp(n / 25, "10.0.2.2")).await,
-            "tcp_far" => per_op(name, 50_000, || features::tcp(50_000, "10.0.2.2")).await,
             "udp" => per_op(name, n / 100, || features::udp(n / 100)).await,
             _ => panic!("no workload is called {name}"),
         }

@@ -119,15 +119,6 @@ const fn of_threads(name: &'static str) -> Workload {
     Workload { name, method: Method::Threads, runtimes: &[Burrow, Linux, Icount], scales: true }
 }
 
-const fn mirrored(name: &'static str, round_trip: Duration) -> Workload {
-    Workload {
-        name,
-        method: Method::Mirrored(round_trip),
-        runtimes: &[Burrow, Go, Tokio],
-        scales: true,
-    }
-}
-
 const ALL: &[Runtime] = &[Burrow, Go, Tokio, Icount];
 const WITH_GO: &[Runtime] = &[Burrow, Go, Icount];
 
@@ -161,8 +152,11 @@ pub const WORKLOADS: &[Workload] = &[
     scaling("tcp", ALL),
     fixed("tcp_idle", Method::InGuest, &[Burrow]),
     scaling("udp", ALL),
-    mirrored("tcp_card", Duration::ZERO),
-    Workload { scales: false, ..mirrored("tcp_far", Duration::from_millis(50)) },
+    Workload {
+        method: Method::Mirrored(Duration::ZERO),
+        ..scaling("tcp_card", &[Burrow, Go, Tokio])
+    },
+    fixed("tcp_far", Method::Mirrored(Duration::from_millis(50)), &[Burrow, Go]),
     scaling("policy_priority", &[Burrow, Icount]),
     scaling("policy_fair", &[Burrow, Icount]),
     of_threads("std_spawn"),

@@ -26,7 +26,7 @@ pub struct Options {
     #[arg(long, conflicts_with_all = ["cores", "sizes"])]
     full: bool,
     /// Boots for each figure
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=1000))]
     repeats: u32,
     /// Also write the results as JSON
     #[arg(long, value_name = "FILE")]

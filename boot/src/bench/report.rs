@@ -53,6 +53,7 @@ pub fn json(results: &Results, versions: &[String]) -> Value {
             "cores": series.setting.cores,
             "size": series.setting.size.factor(),
             "unit": series.unit,
+            "best": series.best(),
             "median": series.median(),
             "spread": series.spread(),
             "samples": series.samples,
@@ -102,9 +103,8 @@ fn comparison(results: &Results, setting: Setting) -> String {
         measures.retain(|series| series.runtime != Runtime::Icount);
     }
     let rows = measures.into_iter().map(|Series { name, unit, .. }| {
-        let figure = |runtime| {
-            results.get(name, runtime, setting).map(median_and_spread).unwrap_or_default()
-        };
+        let figure =
+            |runtime| results.get(name, runtime, setting).map(best_and_spread).unwrap_or_default();
         let ratio = |peer| {
             results
                 .advantage(name, peer, setting)
@@ -121,7 +121,7 @@ fn comparison(results: &Results, setting: Setting) -> String {
             ratio(Runtime::Go),
             ratio(Runtime::Tokio),
             ratio(Runtime::Linux),
-            instructions.map(median_and_spread).unwrap_or_default(),
+            instructions.map(best_and_spread).unwrap_or_default(),
         ]
     });
     table(
@@ -154,10 +154,10 @@ fn table<const N: usize>(header: [&str; N], rows: Vec<[String; N]>) -> String {
         .to_string()
 }
 
-fn median_and_spread(series: &Series) -> String {
+fn best_and_spread(series: &Series) -> String {
     match series.samples.len() {
-        1 => number(series.median()),
-        _ => format!("{} ±{:2.0}%", number(series.median()), 100.0 * series.spread()),
+        1 => number(series.best()),
+        _ => format!("{} +{:3.0}%", number(series.best()), 100.0 * series.spread()),
     }
 }
 

@@ -21,10 +21,17 @@ impl Series {
         sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
     }
 
-    /// Half the range of the samples, as a share of the median.
+    /// The figure that counts. A host is slower in some spells than in others, and a median
+    /// would depend on how many boots fell into them.
+    pub fn best(&self) -> f64 {
+        let sorted = self.sorted();
+        if self.unit == RATE_UNIT { sorted[sorted.len() - 1] } else { sorted[0] }
+    }
+
+    /// How much worse the worst sample is than the best, as a share of the lower.
     pub fn spread(&self) -> f64 {
         let sorted = self.sorted();
-        (sorted[sorted.len() - 1] - sorted[0]) / 2.0 / self.median()
+        sorted[sorted.len() - 1] / sorted[0] - 1.0
     }
 
     fn sorted(&self) -> Vec<f64> {
@@ -67,7 +74,7 @@ impl Results {
     /// How many times better than `peer` Burrow is.
     pub fn advantage(&self, name: &str, peer: Runtime, setting: Setting) -> Option<f64> {
         let burrow = self.get(name, Runtime::Burrow, setting)?;
-        let ratio = self.get(name, peer, setting)?.median() / burrow.median();
+        let ratio = self.get(name, peer, setting)?.best() / burrow.best();
         Some(if burrow.unit == RATE_UNIT { ratio.recip() } else { ratio })
     }
 

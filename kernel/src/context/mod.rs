@@ -17,21 +17,16 @@
 //! is freed, with its timer, whether or not it was cancelled.
 #![deny(unsafe_code)]
 
+mod tree;
 mod values;
 
-use crate::chan::trigger::{self, Trigger};
 use crate::chan::{self, Receiver};
-use crate::machine::SpinLock;
-use crate::sched::observe;
-use crate::sync::Mutex;
-use crate::time::{self, AfterFunc, Duration, Instant};
+use crate::sched::{observe, spawn::Options};
+use crate::time::{Duration, Instant};
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
 use alloc::sync::{Arc, Weak};
-use core::any::Any;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use core::{fmt, mem};
-use smallvec::SmallVec;
+use core::{any::Any, fmt};
+use tree::{Ending, Node};
 use values::Values;
 
 /// Tells goroutines when to give up. Its clones are the same context.
@@ -61,31 +56,6 @@ pub type Cause = Arc<dyn core::error::Error + Send + Sync>;
 
 /// What can be given as a [`Cause`]: any error, or text.
 type AnyError = Box<dyn core::error::Error + Send + Sync>;
-
-/// How a context ended. Its descendants get the same.
-#[derive(Clone)]
-struct Ending {
-    error: Error,
-    cause: Option<Cause>,
-}
-
-struct Node {
-    /// Its key among its parent's children.
-    id: u64,
-    parent: Option<Arc<Node>>,
-    deadline: Option<Instant>,
-    done: Trigger<()>,
-    /// One for the whole tree, held while any part is being cancelled. So a context that is found
-    /// done under it has no descendant that is not.
-    cancelling: Arc<Mutex<()>>,
-    state: SpinLock<Result<Live, Ending>>,
-}
-
-#[derive(Default)]
-struct Live {
-    children: BTreeMap<u64, Weak<Node>>,
-    timer: Option<AfterFunc>,
-}
 
 impl Context {
     /// The root of all contexts. It is never done.
@@ -161,34 +131,15 @@ impl Context {
             return self.with_cancel();
         }
         let (child, cancel) = self.child(Some(deadline));
-        let (left, expiry) = (deadline - Instant::now(), cancel.clone());
-        let ending = Ending { error: Error::DeadlineExceeded, cause };
-        let expire = move || expiry.finish(&ending);
-        if left.is_zero() {
-            expire();
-        } else if let Some(node) = &child.node
-            && let Ok(live) = &mut *node.state.lock()
-        {
-            live.timer = Some(time::after_func(left, expire));
+        if let Some(node) = &child.node {
+            node.set_timer(deadline, cause, Options::here().site);
         }
         (child, cancel)
     }
 
     fn child(&self, deadline: Option<Instant>) -> (Self, Cancel) {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let parent = self.node.as_ref();
-        let (node, done) = trigger::channel(0, |done| Node {
-            id: NEXT_ID.fetch_add(1, Relaxed),
-            parent: parent.cloned(),
-            deadline,
-            done,
-            cancelling: parent.map_or_else(Arc::default, |parent| parent.cancelling.clone()),
-            state: SpinLock::new(Ok(Live::default())),
-        });
+        let (node, done) = Node::new(self.node.as_ref(), deadline);
         let cancel = Cancel(Arc::downgrade(&node));
-        if let Some(Err(ending)) = parent.map(|parent| parent.adopt(&node)) {
-            cancel.finish(&ending);
-        }
         (Self { node: Some(node), done, values: self.values.clone() }, cancel)
     }
 
@@ -212,7 +163,7 @@ impl Context {
     }
 
     fn ending(&self) -> Option<Ending> {
-        let ending = self.node.as_ref()?.state.lock().as_ref().err()?.clone();
+        let ending = self.node.as_ref()?.ending()?;
         // The channel closes just after the reason is stored.
         _ = self.done.recv();
         Some(ending)
@@ -240,65 +191,7 @@ impl Cancel {
     }
 
     fn finish(&self, ending: &Ending) {
-        let Some(top) = self.0.upgrade() else { return };
-        let _turn = top.cancelling.lock();
-        top.leave_parent();
-        // Not by recursion: a chain can be deeper than a stack.
-        let mut pending = SmallVec::from_buf([self.0.clone()]);
-        while let Some(next) = pending.pop() {
-            if let Some(node) = next.upgrade()
-                && let Some(mut live) = node.end(ending)
-            {
-                node.done.close();
-                pending.extend(mem::take(&mut live.children).into_values());
-            }
-        }
-    }
-}
-
-impl Node {
-    fn adopt(&self, child: &Arc<Self>) -> Result<(), Ending> {
-        let mut state = self.state.lock();
-        state
-            .as_mut()
-            .map_err(|ending| ending.clone())?
-            .children
-            .insert(child.id, Arc::downgrade(child));
-        Ok(())
-    }
-
-    fn leave_parent(&self) {
-        if let Some(parent) = &self.parent
-            && let Ok(live) = &mut *parent.state.lock()
-        {
-            live.children.remove(&self.id);
-        }
-    }
-
-    /// Returns what it had while it was live, unless it has ended before.
-    fn end(&self, ending: &Ending) -> Option<Live> {
-        let mut state = self.state.lock();
-        state.is_ok().then(|| mem::replace(&mut *state, Err(ending.clone())))?.ok()
-    }
-}
-
-impl Drop for Node {
-    fn drop(&mut self) {
-        self.leave_parent();
-        // Each ancestor that goes too is first cut from its own parent, or this would recurse.
-        let mut parent = self.parent.take();
-        while let Some(mut ancestor) = parent.and_then(Arc::into_inner) {
-            ancestor.leave_parent();
-            parent = ancestor.parent.take();
-        }
-    }
-}
-
-impl Drop for Live {
-    fn drop(&mut self) {
-        if let Some(timer) = &self.timer {
-            timer.stop();
-        }
+        self.0.upgrade().inspect(|node| node.finish(ending));
     }
 }
 

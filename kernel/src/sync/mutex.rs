@@ -70,9 +70,12 @@ impl RawMutex {
     }
 
     fn try_acquire(&self) -> bool {
-        let me = held_by(goroutine::current().id());
-        let take = |state| (!is_locked(state)).then_some(state + me);
-        self.state.try_update(Acquire, Relaxed, take).is_ok()
+        while !is_locked(self.state.load(Relaxed)) {
+            if self.try_acquire_once() {
+                return true;
+            }
+        }
+        false
     }
 
     #[inline(always)]
@@ -156,8 +159,12 @@ impl RawMutex {
 
     #[cold]
     fn unlock_contended(&self) -> bool {
-        let release = |state| (!must_wake(state)).then_some(state % MUTEX_HOLDER);
-        self.state.try_update(Release, Relaxed, release).is_err() && self.unlock_and_wake()
+        while !must_wake(self.state.load(Relaxed)) {
+            if self.try_release_once() {
+                return false;
+            }
+        }
+        self.unlock_and_wake()
     }
 
     /// Wakes the first waiter. Returns whether it was handed the lock. Go: `unlockSlow`.

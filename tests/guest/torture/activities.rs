@@ -391,7 +391,7 @@ pub fn disk(dice: &mut Dice) {
 pub fn sockets(dice: &mut Dice) {
     let (listener, mailbox) =
         (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    let longest = dice.pick([10, 3000, 100_000]);
+    let longest = dice.pick([10, 3000, 30_000, 200_000]);
     let bytes = Vec::from_iter((0..dice.below(longest)).map(|at| (at % 251) as u8));
     crew(dice, 2, |me, dice| {
         if me == 0 {

@@ -65,8 +65,10 @@ pub fn culprit() -> &'static str {
     if is_caller() { "the scheduling policy" } else { "the runtime" }
 }
 
+/// For a caller that needs an M and a P, and finds none. Only a policy's code rightly runs so.
 #[cold]
 pub extern "rust-cold" fn report_blocking() -> ! {
+    assert!(is_caller(), "a goroutine runs without a P");
     fatal!("the scheduling policy blocks or yields, and nothing can run until it returns")
 }
 

@@ -81,7 +81,7 @@ impl Target {
         matches!(self, Self::Callback(callback) if callback.is_daemon)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn place(&self) -> Option<&Place> {
         match self {
             Self::Sleep(_) | Self::Thread(_) => None,
@@ -94,10 +94,7 @@ impl Target {
 impl Entry for Target {
     #[inline]
     fn moved(&self, index: Option<usize>) {
-        // Most timers are sleeps, and a plain test is cheaper than a jump table.
-        if !matches!(self, Self::Sleep(_))
-            && let Some(place) = self.place()
-        {
+        if let Some(place) = self.place() {
             place.index.store(index.map_or(NOWHERE, |index| index as u32), Relaxed);
         }
     }
@@ -181,6 +178,7 @@ impl Timers {
 }
 
 /// Adds a timer to the P that this M holds or last held.
+#[inline(always)]
 pub fn add(guard: &PreemptGuard, deadline: Nanos, target: Target) {
     let id: ProcId = thread::try_current(guard).map_or(0, |m| m.last_proc.get());
     let timers = &proc::get(id).timers;

@@ -47,7 +47,6 @@ pub fn in_call() -> bool {
 /// Go: `entersyscall`.
 fn enter() {
     let guard = PreemptGuard::new();
-    // Only the code of a custom policy runs without a P.
     let Some(p) = proc::held(&guard) else { custom::report_blocking() };
     let g = goroutine::current();
     g.mark(Flag::InCall, true);
