@@ -11,7 +11,7 @@ use smoltcp::socket::tcp::State;
 use smoltcp::time::Instant;
 use smoltcp::wire::{IPV4_HEADER_LEN, IpProtocol, TcpControl, TcpPacket, TcpRepr, TcpSeqNumber};
 
-/// RFC 9293's, for a peer that names none.
+/// RFC 9293's, for a peer that names none. With tiny ones, a replay would take long.
 const USUAL_SEGMENT: u16 = 536;
 /// How many segments may go at once at the start, and after a pause (RFC 6928).
 const FIRST_WINDOW: usize = 10;
@@ -42,7 +42,7 @@ impl Socket {
         _ = self.inner().recv_slice(&mut input);
 
         let in_flight = (self.sent_to.get().max(acknowledged) - acknowledged).min(output.len());
-        let segment = usize::from(peer.max_segment.filter(|&it| it > 0).unwrap_or(USUAL_SEGMENT));
+        let segment = usize::from(peer.max_segment.unwrap_or(0).max(USUAL_SEGMENT));
         let earned = in_flight.max(FIRST_WINDOW * segment).min(sizes[1]);
         let earned = if state == State::SynReceived { 0 } else { earned };
         stand_in.sequence = number(peer.first_sequence, self.read) - 1;
@@ -64,12 +64,8 @@ impl Socket {
         }
         machine.socket().set_nagle_enabled(has_nagle);
 
-        // A byte that has come before is answered at once. Until it has sent such an ACK, smoltcp
-        // would take more than its buffer holds.
-        let mut repeater = StandIn { sequence: stand_in.sequence - 1, ..stand_in };
-        let probe = repeater.packet(TcpControl::None, &[0]);
-        repeater.say(machine, TcpControl::None, &[0]);
-        probe
+        // Until it has sent an ACK of its own, smoltcp would take more than its buffer holds.
+        stand_in.prod(machine)
     }
 }
 
@@ -82,6 +78,8 @@ impl StandIn {
             return Vec::new();
         }
         let end = machine.socket().send(|room| (0, room.as_ptr().addr())).expect("it is open");
+        // An ACK that follows a FIN into a full buffer is refused, until the FIN has been answered.
+        self.prod(machine);
         self.acknowledged += length;
         self.say(machine, TcpControl::None, &[]);
         let unrolled = machine.socket().send(|ring| {
@@ -123,15 +121,25 @@ impl StandIn {
         }
     }
 
+    /// Repeats a byte, which the socket answers at once with its window. Returns that packet.
+    fn prod(&self, machine: &mut Machine) -> Vec<u8> {
+        let packet = Self { sequence: self.sequence - 1, ..*self }.packet(TcpControl::None, &[0]);
+        self.deliver(machine, &packet);
+        packet
+    }
+
     /// Lets the socket send what it will.
     fn hear(&self, machine: &mut Machine) {
         machine.transmit(&mut self.route.wire().cut(), self.now);
     }
 
     fn say(&mut self, machine: &mut Machine, control: TcpControl, payload: &[u8]) {
-        let packet = self.packet(control, payload);
-        machine.receive(&mut self.route.wire().cut().carrying(Some(&packet)), self.now);
+        self.deliver(machine, &self.packet(control, payload));
         self.sequence += payload.len() + control.len();
+    }
+
+    fn deliver(&self, machine: &mut Machine, packet: &[u8]) {
+        machine.receive(&mut self.route.wire().cut().carrying(Some(packet)), self.now);
     }
 
     fn packet(&self, control: TcpControl, payload: &[u8]) -> Vec<u8> {
