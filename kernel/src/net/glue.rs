@@ -70,6 +70,10 @@ impl<'a> Wire<'a> {
         Self { link: None, ..self }
     }
 
+    pub fn has_room(&self) -> bool {
+        self.link.is_none_or(|link| link.lock().has_room())
+    }
+
     fn finish(&self, packet: &mut [u8]) {
         let mut packet = Ipv4Packet::new_unchecked(packet);
         if packet.next_header() == IpProtocol::Tcp {
@@ -100,7 +104,7 @@ impl Device for Wire<'_> {
     }
 
     fn transmit(&mut self, _: Instant) -> Option<&Self> {
-        self.link.is_none_or(|link| link.lock().has_room()).then_some(self)
+        Some(self)
     }
 
     fn capabilities(&self) -> DeviceCapabilities {

@@ -111,7 +111,11 @@ impl Machine {
     }
 
     fn transmit(&mut self, wire: &mut Wire, now: Instant) {
-        while self.interface.poll_egress(now, wire, &mut self.sockets) != PollResult::None {}
+        // Room comes first: smoltcp forgets a lost segment for good if it cannot send it again.
+        while wire.has_room()
+            && self.interface.poll_egress(now, wire, &mut self.sockets) != PollResult::None
+        {
+        }
     }
 }
 
@@ -252,8 +256,10 @@ impl Socket {
                 }
                 return segment.set_window_len(size as u16);
             }
-            let window =
-                if is_idle { size } else { usize::from(segment.window_len()) << own_scale };
+            // smoltcp rounds its window down, and refuses what lies beyond the last that it named.
+            // So the edge can move back by almost a unit, and that much is never offered.
+            let (unit, units) = (1 << own_scale, usize::from(segment.window_len()));
+            let window = if is_idle { size } else { (units * unit).saturating_sub(unit - 1) };
             segment.set_window_len((window >> scale) as u16);
         };
         act(&mut self.machine, &mut self.route.wire().carrying(incoming).correcting(&correct));
