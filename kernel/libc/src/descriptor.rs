@@ -114,8 +114,11 @@ export! {
 
     /// A socket sends what it is given in one piece as one segment.
     fn writev(descriptor: c_int, first: *const iovec, count: c_int) -> ssize_t {
-        // It is more than any file takes at once without blocking.
-        const ENOUGH: usize = 256 << 10;
+        // A larger part goes by itself. A socket may take only this much, and the rest would be copied in vain.
+        const ENOUGH: usize = 32 << 10;
+        if let Some(part) = parts(first, count).next().filter(|part| part.len() >= ENOUGH) {
+            return write(descriptor, part.cast(), part.len());
+        }
         let mut whole = Vec::new();
         parts(first, count).for_each(|part| whole.extend_from_slice(&(&*part)[..part.len().min(ENOUGH - whole.len())]));
         write(descriptor, whole.as_ptr().cast(), whole.len())

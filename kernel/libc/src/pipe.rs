@@ -72,7 +72,7 @@ impl File for End {
         self.lanes.change(&self.status, |lanes| {
             let Lane { bytes, is_closed } = &mut lanes[1 - self.side];
             let count = buffer.len().min(bytes.len());
-            buffer.iter_mut().zip(bytes.drain(..count)).for_each(|(to, byte)| *to = byte);
+            std::io::Read::read_exact(bytes, &mut buffer[..count]).expect("it has so many");
             (count > 0 || *is_closed || buffer.is_empty()).then_some(count)
         })
     }
