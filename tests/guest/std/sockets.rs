@@ -65,19 +65,19 @@ fn datagrams_name_their_sender() -> io::Result<()> {
 
 #[test]
 fn parts_of_any_size_pass_through_a_pipe_in_order() {
-    let bytes = Vec::from_iter((0..400_000).map(|at| (at % 251) as u8));
-    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    let bytes = pattern();
+    let (mut reader, mut writer) = io::pipe().unwrap();
     let received = thread::spawn(move || {
         let mut all = Vec::new();
         reader.read_to_end(&mut all).map(|_| all)
     });
-    let cuts = [0, 3, 20_000, 50_000, 50_000, 350_000, bytes.len()];
+    let cuts = [0, 3, 20_000, 50_000, 50_000, 250_000, bytes.len()];
     let mut parts =
-        Vec::from_iter(cuts.array_windows().map(|&[a, b]| std::io::IoSlice::new(&bytes[a..b])));
+        Vec::from_iter(cuts.array_windows().map(|&[a, b]| io::IoSlice::new(&bytes[a..b])));
     let mut left = &mut parts[..];
     while !left.is_empty() {
         let count = writer.write_vectored(left).unwrap();
-        std::io::IoSlice::advance_slices(&mut left, count);
+        io::IoSlice::advance_slices(&mut left, count);
     }
     drop(writer);
     assert!(received.join().unwrap().unwrap() == bytes);
