@@ -33,9 +33,12 @@ pub(crate) fn read_text(
 ) -> Result<usize> {
     let mut bytes = Vec::new();
     let outcome = read(&mut bytes);
-    let valid = str::from_utf8(&bytes).inspect(|valid| text.push_str(valid));
+    let valid = alloc::string::String::from_utf8(bytes).map(|new| match text.capacity() {
+        0 => *text = new,
+        _ => text.push_str(&new),
+    });
     let count = outcome?;
-    valid.map(|_| count).map_err(|error| {
+    valid.map(|()| count).map_err(|error| {
         Error::new(ErrorKind::InvalidData, alloc::format!("the input is not UTF-8: {error}"))
     })
 }

@@ -104,8 +104,10 @@ impl Iterator for Lines<'_> {
         if let Err(error) = self.0.read_line(&mut line) {
             return Some(Err(error));
         }
-        line.truncate(line.lines().next()?.len());
-        Some(Ok(line))
+        let bare = line.strip_suffix("\r\n").or_else(|| line.strip_suffix('\n'));
+        let (length, is_line) = (bare.unwrap_or(&line).len(), !line.is_empty());
+        line.truncate(length);
+        is_line.then_some(Ok(line))
     }
 }
 
