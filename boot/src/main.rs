@@ -20,6 +20,7 @@ mod launch;
 mod new;
 mod output;
 mod parse;
+mod poll;
 mod qemu;
 mod record;
 mod run;

@@ -8,12 +8,12 @@ use std::{
 };
 
 use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
+    event::PollFlags,
     io::{Errno, retry_on_intr},
 };
 
 use super::keyboard::Keyboard;
-use crate::signals::WATCH_INTERVAL;
+use crate::{poll::is_ready, signals::WATCH_INTERVAL};
 
 /// A pipe that is ready takes this much without blocking.
 const PIECE: usize = libc::PIPE_BUF;
@@ -39,7 +39,7 @@ impl Terminal {
             loop {
                 match retry_on_intr(|| rustix::io::read(io::stdin(), &mut *buffer)) {
                     // Another program on the same terminal or pipe has made it non-blocking.
-                    Err(Errno::AGAIN) => _ = is_ready(io::stdin(), PollFlags::IN)?,
+                    Err(Errno::AGAIN) => _ = is_ready(io::stdin(), PollFlags::IN, WATCH_INTERVAL)?,
                     count => return Ok(count?),
                 }
             }
@@ -60,7 +60,7 @@ impl Terminal {
 
     fn write(&self, stream: impl AsFd, late_waits: &AtomicU32, mut text: &[u8]) -> io::Result<()> {
         while !text.is_empty() && late_waits.load(Relaxed) < LAST_WAITS {
-            if is_ready(&stream, PollFlags::OUT)? {
+            if is_ready(&stream, PollFlags::OUT, WATCH_INTERVAL)? {
                 match rustix::io::write(&stream, &text[..text.len().min(PIECE)]) {
                     Err(Errno::AGAIN | Errno::INTR) => {}
                     count => text = &text[count?..],
@@ -71,10 +71,4 @@ impl Terminal {
         }
         Ok(())
     }
-}
-
-/// Waits for one [`WATCH_INTERVAL`] at most.
-fn is_ready(stream: impl AsFd, direction: PollFlags) -> io::Result<bool> {
-    let limit = Timespec::try_from(WATCH_INTERVAL).expect("it is short");
-    Ok(retry_on_intr(|| poll(&mut [PollFd::new(&stream, direction)], Some(&limit)))? > 0)
 }

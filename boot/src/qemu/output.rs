@@ -12,13 +12,10 @@ use std::{
 };
 
 use anyhow::Result;
-use rustix::{
-    event::{PollFd, PollFlags, Timespec, poll},
-    io::retry_on_intr,
-};
+use rustix::event::PollFlags;
 
 use super::{ConsoleMemory, Control};
-use crate::signals::WATCH_INTERVAL;
+use crate::{poll::is_ready, signals::WATCH_INTERVAL};
 
 /// What the guest writes, in pieces of any size.
 pub type Output = Receiver<Vec<u8>>;
@@ -48,10 +45,10 @@ fn gather(
     let (mut buffer, mut wait) = (vec![0; PIECE], SHORTEST_WAIT);
     let mut has_ended = false;
     while !has_ended {
-        is_readable(&pipe, wait)?;
+        is_ready(&pipe, PollFlags::IN, wait)?;
         // The serial line is used before the ring, so all that precedes `end` is in the pipe by now.
         let mut end = ring.map_or(0, ConsoleMemory::written);
-        if is_readable(&pipe, Duration::ZERO)? {
+        if is_ready(&pipe, PollFlags::IN, Duration::ZERO)? {
             if let count @ 1.. = pipe.read(&mut buffer)? {
                 sender.send(buffer[..count].to_vec())?;
                 thread::sleep(SHORTEST_WAIT);
@@ -67,9 +64,4 @@ fn gather(
         }
     }
     Ok(())
-}
-
-fn is_readable(pipe: &ChildStdout, wait: Duration) -> Result<bool> {
-    let limit = Timespec::try_from(wait)?;
-    Ok(retry_on_intr(|| poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&limit)))? > 0)
 }

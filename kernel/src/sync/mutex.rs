@@ -38,6 +38,15 @@ fn must_wake(state: u64) -> bool {
     state & (QUEUED | WOKEN) == QUEUED
 }
 
+/// Repeats `attempt` until it has an answer.
+fn settled(attempt: impl Fn() -> Option<bool>) -> bool {
+    loop {
+        if let Some(answer) = attempt() {
+            return answer;
+        }
+    }
+}
+
 const STARVATION: Nanos = MILLISECOND;
 const SPIN_ROUNDS: u32 = 4;
 const PAUSES_PER_ROUND: u32 = 30;
@@ -61,26 +70,23 @@ pub(super) struct RawMutex {
 }
 
 impl RawMutex {
-    /// It may fail if the flags change at the same moment.
+    /// Whether it has taken the lock. `None` if the flags changed at the same moment.
     #[inline(always)]
-    fn try_acquire_once(&self) -> bool {
+    fn try_acquire_once(&self) -> Option<bool> {
         let (me, state) = (held_by(goroutine::current().id()), self.state.load(Relaxed));
-        !is_locked(state)
-            && self.state.compare_exchange(state, state + me, Acquire, Relaxed).is_ok()
+        if is_locked(state) {
+            return Some(false);
+        }
+        self.state.compare_exchange(state, state + me, Acquire, Relaxed).ok().map(|_| true)
     }
 
     fn try_acquire(&self) -> bool {
-        while !is_locked(self.state.load(Relaxed)) {
-            if self.try_acquire_once() {
-                return true;
-            }
-        }
-        false
+        settled(|| self.try_acquire_once())
     }
 
     #[inline(always)]
     pub fn lock(&self) {
-        if !self.try_acquire_once() {
+        if self.try_acquire_once() != Some(true) {
             self.lock_contended();
         }
         observe::record(Operation::Lock, &self.state);
@@ -146,25 +152,26 @@ impl RawMutex {
     #[inline(always)]
     pub fn unlock(&self) -> bool {
         observe::record(Operation::Unlock, &self.state);
-        !self.try_release_once() && self.unlock_contended()
+        self.try_release_once() != Some(true) && self.unlock_contended()
     }
 
-    /// Fails if a waiter must be woken, or if the flags change at the same moment.
+    /// Whether it has unlocked, which it does not if a waiter must be woken. `None` if the flags
+    /// changed at the same moment.
     #[inline(always)]
-    fn try_release_once(&self) -> bool {
+    fn try_release_once(&self) -> Option<bool> {
         let state = self.state.load(Relaxed);
-        !must_wake(state)
-            && self.state.compare_exchange(state, state % MUTEX_HOLDER, Release, Relaxed).is_ok()
+        if must_wake(state) {
+            return Some(false);
+        }
+        self.state
+            .compare_exchange(state, state % MUTEX_HOLDER, Release, Relaxed)
+            .ok()
+            .map(|_| true)
     }
 
     #[cold]
     fn unlock_contended(&self) -> bool {
-        while !must_wake(self.state.load(Relaxed)) {
-            if self.try_release_once() {
-                return false;
-            }
-        }
-        self.unlock_and_wake()
+        !settled(|| self.try_release_once()) && self.unlock_and_wake()
     }
 
     /// Wakes the first waiter. Returns whether it was handed the lock. Go: `unlockSlow`.
