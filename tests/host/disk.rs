@@ -37,7 +37,8 @@ fn with_fault(run: Run, disk: &NamedTempFile, event: &str) -> Run {
 
 #[test]
 fn a_transfer_may_use_any_kind_of_memory() {
-    check("anywhere").disk(&disk_of(4 << 20)).run().succeeds();
+    let disk = disk_of(4 << 20);
+    check("anywhere").disk(&disk).run().succeeds();
 }
 
 #[test]
