@@ -117,12 +117,12 @@ impl Launcher {
                 .args(mirror::start(round_trip)?.map(|argument| format!("--qemu-arg={argument}")));
         }
         match boot.method {
-            Method::InGuest | Method::Mirrored(_) | Method::Threads => {
+            method if method.times_itself() => {
                 burrow.arg("--").arg(boot.setting.size.argument()).args(&boot.workloads)
             }
             Method::Million => burrow.arg("--").arg(Size::Tenfold.argument()).arg("park"),
             Method::EditThreads => burrow.args(["--", "100", "std_spawn"]),
-            Method::Boot | Method::Edit | Method::Http | Method::Axum => &mut burrow,
+            _ => &mut burrow,
         };
         Ok(burrow)
     }

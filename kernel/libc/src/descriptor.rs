@@ -114,13 +114,14 @@ export! {
 
     /// A socket sends what it is given in one piece as one segment.
     fn writev(descriptor: c_int, first: *const iovec, count: c_int) -> ssize_t {
-        // A larger part goes by itself. A socket may take only this much, and the rest would be copied in vain.
-        const ENOUGH: usize = 32 << 10;
-        if let Some(part) = parts(first, count).next().filter(|part| part.len() >= ENOUGH) {
+        // A socket or a pipe may take only so much, and the rest would be copied in vain. A file takes all.
+        let is_stream = get(descriptor).is_ok_and(|file| file.status().is_some());
+        let enough = if is_stream { 32 << 10 } else { usize::MAX };
+        if let Some(part) = parts(first, count).next().filter(|part| part.len() >= enough) {
             return write(descriptor, part.cast(), part.len());
         }
         let mut whole = Vec::new();
-        parts(first, count).for_each(|part| whole.extend_from_slice(&(&*part)[..part.len().min(ENOUGH - whole.len())]));
+        parts(first, count).for_each(|part| whole.extend_from_slice(&(&*part)[..part.len().min(enough - whole.len())]));
         write(descriptor, whole.as_ptr().cast(), whole.len())
     }
 

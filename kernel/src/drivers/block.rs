@@ -118,9 +118,10 @@ impl BlockDevice {
 }
 
 fn wake_callers(guard: &PreemptGuard, requests: &Requests) {
-    let next = || requests.lock().take_finished();
-    while let Some((Request { buffer, note: caller, .. }, _)) = next() {
-        caller.status.store(buffer[HEADER_SIZE], Release);
+    // The loan ends here, before its owner runs again.
+    let next = || requests.lock().take_finished().map(|(it, _)| (it.buffer[HEADER_SIZE], it.note));
+    while let Some((status, caller)) = next() {
+        caller.status.store(status, Release);
         caller.thread.wake(guard);
     }
 }

@@ -1,7 +1,7 @@
 //! What must be the same in memory, in a folder of the host, and on Linux itself.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind::*, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind::*, IoSlice, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
 
@@ -17,6 +17,9 @@ pub fn exercise(folder: &Path) -> io::Result<()> {
     fs::write(at("a/large"), &large)?;
     fs::copy(at("a/large"), at("a/b c/../copy"))?;
     assert!(fs::read(at("a/copy"))? == large);
+    let parts = [IoSlice::new(b"head"), IoSlice::new(&large)];
+    assert_eq!(File::create(at("a/copy"))?.write_vectored(&parts)?, 4 + large.len());
+    assert_eq!(File::open(at("a/copy"))?.read(&mut vec![0; 2 * large.len()])?, 4 + large.len());
 
     let mut file = File::options().read(true).write(true).create_new(true).open(at("a/small"))?;
     file.write_all(b"one")?;

@@ -50,22 +50,36 @@ impl OpenFile {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
         self.refuse_if(libc::O_WRONLY)?;
-        let (file, len) = (self.handle, buffer.len().min(MAX_DATA));
-        Ok(
-            self.mount
-                .transfer(Request::Read { file, offset, len }, &[], &mut buffer[..len])?
-                .number as usize,
-        )
+        in_pieces(buffer.len(), |start, len| {
+            let request = Request::Read { file: self.handle, offset: offset + start as u64, len };
+            self.mount.transfer(request, &[], &mut buffer[start..][..len])
+        })
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> Result<usize> {
         self.refuse_if(libc::O_RDONLY)?;
-        let (file, len) = (self.handle, bytes.len().min(MAX_DATA));
-        Ok(
-            self.mount
-                .transfer(Request::Write { file, offset, len }, &bytes[..len], &mut [])?
-                .number as usize,
-        )
+        in_pieces(bytes.len(), |start, len| {
+            let request = Request::Write { file: self.handle, offset: offset + start as u64, len };
+            self.mount.transfer(request, &bytes[start..][..len], &mut [])
+        })
+    }
+}
+
+/// A request holds only so much, but as on Linux, a call stops short only at the file's end or at an error.
+fn in_pieces(
+    total: usize,
+    mut transfer: impl FnMut(usize, usize) -> Result<Reply>,
+) -> Result<usize> {
+    let mut done = 0;
+    loop {
+        let count = match transfer(done, MAX_DATA.min(total - done)) {
+            Err(_) if done > 0 => 0,
+            reply => reply?.number as usize,
+        };
+        done += count;
+        if count < MAX_DATA || done == total {
+            return Ok(done);
+        }
     }
 }
 
