@@ -21,6 +21,11 @@ impl<T> Fifo<T> {
         Self { head: VecDeque::new(), chunks: LinkedList::new(), in_chunks: 0 }
     }
 
+    /// The head may get a whole chunk when it holds almost as much already.
+    pub fn reserve_head(&mut self) {
+        self.head.reserve_exact(2 * CHUNK);
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.head.len() + self.in_chunks

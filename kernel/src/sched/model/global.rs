@@ -29,6 +29,11 @@ static GLOBAL: Global = Global {
     urgent: AtomicUsize::new(0),
 };
 
+/// Takes the memory that the queue keeps for good, so that this is not done while cores wait for its lock.
+pub fn init() {
+    change(Fifo::reserve_head);
+}
+
 #[inline(always)]
 fn change<R>(f: impl FnOnce(&mut Fifo<Runnable>) -> R) -> R {
     let mut queue = GLOBAL.queue.lock();

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 /// Makes the first Ps, and gives P0 to m0.
 pub fn init(guard: &PreemptGuard, m0: M, count: usize) {
+    global::init();
     add_procs(within_limit(count));
     if let Some(p0) = IDLE.take(0) {
         proc::acquire(guard, m0, proc::get(p0));
