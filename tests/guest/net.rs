@@ -36,6 +36,7 @@ fn main() -> io::Result<()> {
         "knock" => knock(),
         "unreachable" => unreachable(),
         "time-wait" => time_wait(),
+        "stuck-card" => stuck_card(),
         "flood" => flood(),
         "visit" => visit(),
         "refused" => refused(),
@@ -448,6 +449,20 @@ fn time_wait() -> io::Result<()> {
     let (socket, mut word) = (UdpSocket::bind(":7")?, [0; 10]);
     let length = socket.recv(&mut word)?;
     println!("{}", word[..length].escape_ascii());
+    Ok(())
+}
+
+/// Nothing takes what the card sends. The datagrams are more than the host's buffers hold.
+fn stuck_card() -> io::Result<()> {
+    let socket = UdpSocket::bind(":0")?;
+    socket.set_write_timeout(Some(Duration::from_secs(60)))?;
+    for _ in 0..30_000 {
+        socket.send_to(&[0; 1400], "192.168.7.255:9")?;
+    }
+    fails(TcpStream::connect("192.168.7.9:7"), HostUnreachable);
+    let (client, server) = pair()?;
+    (&client).write_all(b"here").and(client.shutdown(Shutdown::Write))?;
+    assert_eq!(all_of(&server)?, b"here");
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 
 use super::dma::Buffer;
 use super::virtio::{self, Doorbell, Queue, Request, Setup};
+use crate::machine::clock::{self, Nanos, SECOND};
 use crate::machine::cpu::Interrupt;
 use crate::support::io_error::Result;
 use alloc::vec::Vec;
@@ -14,6 +15,8 @@ pub const MAX_FRAME: usize = 1514;
 
 const HAS_ADDRESS: u64 = 1 << 5;
 const QUEUE_SIZE: usize = 256;
+/// As with Linux's watchdog.
+const STUCK_AFTER: Nanos = 5 * SECOND;
 
 pub struct Card {
     /// `None` if the card leaves the choice to us.
@@ -49,7 +52,8 @@ pub fn start(interrupt: Interrupt) -> Result<Option<Card>> {
     outgoing.set_interrupting(false);
     setup.start();
     incoming.doorbell().inspect(|doorbell| doorbell.ring());
-    let transmitter = Transmitter { queue: outgoing, header_size, spare, has_news: false };
+    let transmitter =
+        Transmitter { queue: outgoing, header_size, spare, has_news: false, full_since: None };
     Ok(Some(Card { address, receiver: Receiver { queue: incoming, header_size }, transmitter }))
 }
 
@@ -83,15 +87,25 @@ pub struct Transmitter {
     spare: Vec<Buffer>,
     /// Frames have been queued since the device was last told.
     has_news: bool,
+    /// Since when it has been found full, with no frame leaving.
+    full_since: Option<Nanos>,
 }
 
 impl Transmitter {
     /// How many more frames can be queued.
-    pub fn room(&mut self) -> usize {
+    fn room(&mut self) -> usize {
         while let Some((request, _)) = self.queue.take_finished() {
             self.spare.push(request.buffer);
+            self.full_since = None;
         }
         self.spare.len()
+    }
+
+    /// Whether it is worth waiting for more room than `headroom`. A stuck card is like a cut cable:
+    /// senders go ahead, their frames are lost, and their own time limits take over.
+    pub fn is_busy(&mut self, headroom: usize) -> bool {
+        self.room() <= headroom
+            && *self.full_since.get_or_insert_with(clock::now) + STUCK_AFTER > clock::now()
     }
 
     pub fn is_idle(&mut self) -> bool {

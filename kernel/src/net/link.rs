@@ -41,7 +41,7 @@ impl Link {
     /// Whether a sender that could wait should go ahead.
     pub fn has_room(&mut self) -> bool {
         MAX_LOOPED - self.loopback.len() > HEADROOM
-            && self.ethernet.as_mut().is_none_or(|it| it.transmitter.room() > HEADROOM)
+            && self.ethernet.as_mut().is_none_or(|it| !it.transmitter.is_busy(HEADROOM))
     }
 
     /// Whether every packet for another machine has left.

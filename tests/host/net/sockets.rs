@@ -181,6 +181,14 @@ fn a_host_that_cannot_be_reached_is_an_error_and_no_wait() {
 }
 
 #[test]
+fn a_card_that_is_stuck_makes_nothing_wait_for_ever() {
+    let never_read = TcpListener::bind("127.0.0.1:0").unwrap();
+    let backend = format!("socket,id=lan,connect={}", never_read.local_addr().unwrap());
+    let run = check("stuck-card").option("--ip", "192.168.7.50/24").cpus(1).seed(1);
+    run.qemu_args(["-netdev", &backend, "-device", "virtio-net-pci,netdev=lan"]).run().succeeds();
+}
+
+#[test]
 fn a_lost_last_ack_is_sent_again() {
     lan::run(check("time-wait"), Terms::LosingLastAck).0.stdout_is("same ACK\n");
 }
