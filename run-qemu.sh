@@ -7,7 +7,9 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-rust_version=$(sed -n 's/^channel = "\(.*\)".*/\1/p' "$root/rust-toolchain.toml")
+pinned_in() { sed -n 's/^channel = "\(.*\)".*/\1/p' "$1/rust-toolchain.toml"; }
+host_rust=$(pinned_in "$root")
+guest_rust=$(pinned_in "$root/kernel")
 least_go=go1.25
 
 say() { echo "run-qemu.sh: $*" >&2; }
@@ -82,10 +84,10 @@ install_system_tools() {
 # With an argument, also the LLVM tools, which only the bootloader for BIOS needs.
 install_rust_components() {
     have rustc || fail "Rust is missing: install it from https://rustup.rs, then run this again"
-    local by_rustup="rustup toolchain install $rust_version -c rust-src -c llvm-tools"
+    local by_rustup="rustup toolchain install $guest_rust -c rust-src -c llvm-tools"
     local sysroot tools
-    sysroot=$(cd "$root" && rustc --print sysroot) || fail "run: $by_rustup"
-    tools=$sysroot/lib/rustlib/$(cd "$root" && rustc --print host-tuple)/bin
+    sysroot=$(RUSTUP_TOOLCHAIN=$guest_rust rustc --print sysroot) || fail "run: $by_rustup"
+    tools=$sysroot/lib/rustlib/$("$sysroot/bin/rustc" --print host-tuple)/bin
     local sources=$sysroot/lib/rustlib/src/rust/library/core
     if [ -d "$sources" ] && { [ $# = 0 ] || [ -e "$tools/llvm-objdump" -a -e "$tools/llvm-objcopy" ]; }; then
         return
@@ -101,7 +103,7 @@ install_rust_components() {
     if [ ! -d "$sources" ]; then
         local scratch
         scratch=$(mktemp -d)
-        announce micromamba create -qy -p "$scratch/rust" -c conda-forge --no-deps "rust-src=$rust_version"
+        announce micromamba create -qy -p "$scratch/rust" -c conda-forge --no-deps "rust-src=$guest_rust"
         announce cp -R "$scratch/rust/lib/rustlib/src" "$sysroot/lib/rustlib/"
         rm -rf "$scratch"
     fi
@@ -148,4 +150,4 @@ if [ "${1:-}" = test ]; then
     exec cargo "$@"
 fi
 # The current folder stays as it is, since the arguments may hold relative paths.
-RUSTUP_TOOLCHAIN=${RUSTUP_TOOLCHAIN:-$rust_version} exec cargo run --manifest-path "$root/Cargo.toml" -- "$@"
+RUSTUP_TOOLCHAIN=${RUSTUP_TOOLCHAIN:-$host_rust} exec cargo run --manifest-path "$root/Cargo.toml" -- "$@"

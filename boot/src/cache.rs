@@ -267,6 +267,7 @@ fn is_at(folder: &File, path: &Path) -> bool {
 
 /// A file with several links counts for a share in each place.
 fn size_of_folder(path: &Path) -> u64 {
+    use walkdir::os::unix::MetadataExt;
     let files = WalkDir::new(path).into_iter().flatten();
     files.filter_map(|file| file.metadata().ok()).map(|file| file.len() / file.nlink().max(1)).sum()
 }

@@ -11,7 +11,7 @@ use signal_hook::consts::SIGKILL;
 
 use crate::host;
 
-/// The release that builds guests. It is the one in `rust-toolchain.toml`.
+/// The release that builds guests. It is the one in `kernel/rust-toolchain.toml`, which says why.
 pub const VERSION: &str = "1.95.0";
 
 /// Settings that are meant for the user's host builds, and would break or misplace ours.
@@ -30,9 +30,9 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// The current toolchain if it is the pinned release, else the one that rustup has by that name.
+    /// The toolchain that rustup has by that name, or else the current one if it is that release.
     pub fn find() -> Result<Self> {
-        let found = Self::ask(&[]).or_else(|| Self::ask(&[("RUSTUP_TOOLCHAIN", VERSION)]));
+        let found = Self::ask(&[("RUSTUP_TOOLCHAIN", VERSION)]).or_else(|| Self::ask(&[]));
         found.with_context(|| {
             format!(
                 "Rust {VERSION} is missing: run `rustup toolchain install {VERSION} -c rust-src`"
@@ -120,7 +120,7 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>> {
 mod tests {
     #[test]
     fn the_version_is_the_pinned_one() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../rust-toolchain.toml");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../kernel/rust-toolchain.toml");
         let pin = std::fs::read_to_string(path).unwrap();
         assert!(pin.contains(&format!("channel = \"{}\"", super::VERSION)));
     }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use addr2line::{Loader, Location};
+use addr2line::{FunctionName, Loader, Location, gimli::Reader};
 use anyhow::{Result, anyhow};
 
 use super::names;
@@ -126,9 +126,10 @@ pub fn line_in_program(frames: &[Frame]) -> Option<&Frame> {
     first(Owner::Program).or(first(Owner::Dependency))
 }
 
-type Name<'a> = addr2line::FunctionName<addr2line::LoaderReader<'a>>;
-
-fn calls(loader: &Loader, address: u64) -> impl Iterator<Item = (Name<'_>, Option<Location<'_>>)> {
+fn calls(
+    loader: &Loader,
+    address: u64,
+) -> impl Iterator<Item = (FunctionName<impl Reader>, Option<Location<'_>>)> {
     let mut frames = loader.find_frames(address).ok();
     std::iter::from_fn(move || frames.as_mut()?.next().ok()?)
         .filter_map(|frame| Some((frame.function?, frame.location)))

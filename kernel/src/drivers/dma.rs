@@ -68,7 +68,7 @@ pub struct DirectMap;
 // SAFETY: `dma_alloc` returns zeroed frames that nothing else uses, and `share` refuses all but
 // the direct map, where consecutive addresses are consecutive frames.
 unsafe impl Hal for DirectMap {
-    fn dma_alloc(pages: usize, _: BufferDirection) -> (PhysAddr, NonNull<u8>) {
+    fn dma_alloc(pages: usize, _: BufferDirection, _: bool) -> (PhysAddr, NonNull<u8>) {
         match Buffer::new(pages * PAGE_SIZE).map(ManuallyDrop::new) {
             Ok(mut buffer) => (buffer.physical as PhysAddr, NonNull::from(&mut **buffer).cast()),
             // The crate takes address 0 for failure.
@@ -76,7 +76,7 @@ unsafe impl Hal for DirectMap {
         }
     }
 
-    unsafe fn dma_dealloc(physical: PhysAddr, _: NonNull<u8>, pages: usize) -> i32 {
+    unsafe fn dma_dealloc(physical: PhysAddr, _: NonNull<u8>, pages: usize, _: bool) -> i32 {
         drop(Buffer { physical: physical as usize, len: pages * PAGE_SIZE });
         0
     }
@@ -86,11 +86,11 @@ unsafe impl Hal for DirectMap {
         unsafe { memory::map_device(physical as usize, size, Access::Device) }
     }
 
-    unsafe fn share(buffer: NonNull<[u8]>, _: BufferDirection) -> PhysAddr {
+    unsafe fn share(buffer: NonNull<[u8]>, _: BufferDirection, _: bool) -> PhysAddr {
         let address = buffer.addr().get();
         assert!(memory::DIRECT.contains(&address), "a device is given only the direct map");
         (address - DIRECT_MAP) as PhysAddr
     }
 
-    unsafe fn unshare(_: PhysAddr, _: NonNull<[u8]>, _: BufferDirection) {}
+    unsafe fn unshare(_: PhysAddr, _: NonNull<[u8]>, _: BufferDirection, _: bool) {}
 }

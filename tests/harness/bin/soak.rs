@@ -48,8 +48,7 @@ fn main() -> ExitCode {
         let goes_on = |count| {
             !failed.load(Relaxed) && start.elapsed() < duration && Some(count) != options.boots
         };
-        let count =
-            started.fetch_update(Relaxed, Relaxed, |count| goes_on(count).then(|| count + 1));
+        let count = started.try_update(Relaxed, Relaxed, |count| goes_on(count).then(|| count + 1));
         Some(Trial(first.wrapping_add(count.ok()?)))
     };
     thread::scope(|scope| {

@@ -47,9 +47,17 @@ fn package(folder: &Path, rest: &str) {
     fs::write(folder.join("Cargo.toml"), format!("{start}{rest}")).unwrap();
 }
 
+/// The host's side of a comparison has the same `std` as the guest's.
+fn guest_tool(name: &str) -> Command {
+    let release = include_str!("../../../kernel/rust-toolchain.toml").split('"').nth(1).unwrap();
+    let mut tool = Command::new(name);
+    tool.env("RUSTUP_TOOLCHAIN", release);
+    tool
+}
+
 /// A package whose tests are the files in `rust-src`.
 fn std_package(work: &Path) -> PathBuf {
-    let sysroot = Outcome::of(Command::new("rustc").arg("--print=sysroot")).stdout;
+    let sysroot = Outcome::of(guest_tool("rustc").arg("--print=sysroot")).stdout;
     let tests = Path::new(sysroot.trim()).join("lib/rustlib/src/rust/library/std/tests");
     let target = |file: &str| {
         let name = file.split(['/', '.']).next().unwrap();
@@ -95,7 +103,7 @@ fn passed(outcome: &Outcome) -> BTreeMap<&str, usize> {
 }
 
 fn compare(name: &str, folder: &Path) -> bool {
-    let mut cargo = Command::new("cargo");
+    let mut cargo = guest_tool("cargo");
     cargo.current_dir(folder).env("RUSTC_BOOTSTRAP", "1").args([
         "test",
         "--tests",

@@ -69,7 +69,7 @@ fn no_rust_or_no_rust_src() {
     build().has_status(125).stderr_has("run `rustup toolchain install 1.95.0 -c rust-src");
 
     // This is the real rustc, but for a sysroot that is empty.
-    let script = r#"printf '#!/bin/sh\nexec %s --sysroot=. "$@"\n' "$(rustc --print sysroot)/bin/rustc" >rustc
+    let script = r#"printf '#!/bin/sh\nexec %s --sysroot=. "$@"\n' "$(rustc +1.95.0 --print sysroot)/bin/rustc" >rustc
         chmod +x rustc"#;
     crate::shell(folder.path(), script).succeeds();
     build().has_status(125).stderr_has("run `rustup component add --toolchain 1.95.0 rust-src");

@@ -7,11 +7,12 @@
 //! A core can be stopped anywhere in a record. It has not acted on that event yet, so the reader
 //! skips the record, and what the other cores recorded after it still makes sense.
 
+use core::convert::Infallible;
 use core::fmt;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use postcard::ser_flavors::{Flavor, Size};
+use postcard::{BufferFull, ser_flavors::Flavor};
 
 use super::{Event, Origin};
 
@@ -46,8 +47,7 @@ impl<'a> Recorder<'a> {
             return;
         }
         let record = (origin, event);
-        let Ok(bytes) = postcard::serialize_with_flavor::<_, _, usize>(&record, Size::default())
-        else {
+        let Ok(bytes) = postcard::serialized_size(&record) else {
             return;
         };
         let words = 1 + bytes.div_ceil(WORD);
@@ -79,20 +79,21 @@ impl<'a> Packer<'a> {
 
 impl Flavor for Packer<'_> {
     type Output = ();
+    type PushError = BufferFull;
+    type FinalizeError = Infallible;
 
     #[inline]
-    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+    fn try_push(&mut self, byte: u8) -> Result<(), BufferFull> {
         let (index, offset) = (self.length / WORD, self.length % WORD);
         let earlier = if offset == 0 { 0 } else { self.current };
         self.current = earlier | u64::from(byte) << (8 * offset);
         self.length += 1;
         let word = self.words.get(index);
         // Release keeps the store of the length before this one.
-        word.map(|word| word.store(self.current, Release))
-            .ok_or(postcard::Error::SerializeBufferFull)
+        word.map(|word| word.store(self.current, Release)).ok_or(BufferFull)
     }
 
-    fn finalize(self) -> postcard::Result<()> {
+    fn finalize(self) -> Result<(), Infallible> {
         Ok(())
     }
 }

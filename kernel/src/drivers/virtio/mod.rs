@@ -116,8 +116,8 @@ impl Setup {
     pub fn queue<Note, const SIZE: usize>(&mut self, index: u16) -> Result<Queue<Note, SIZE>> {
         let doorbell = self.device.wiring.connect(index)?;
         // No indirect descriptors, which the crate keeps on the heap. No event index, which it
-        // compares wrongly when the index wraps.
-        let ring = VirtQueue::new(&mut *self.device.transport, index, false, false);
+        // compares wrongly when the index wraps. No IOMMU.
+        let ring = VirtQueue::new(&mut *self.device.transport, index, false, false, false);
         Ok(Queue::new(ring.map_err(unusable)?, doorbell))
     }
 

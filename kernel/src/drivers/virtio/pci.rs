@@ -38,7 +38,10 @@ pub fn find(wanted: DeviceType) -> impl Iterator<Item = Result<Device>> {
     functions.filter(move |(_, info)| virtio_device_type(info) == Some(wanted)).map(
         |(function, _)| {
             pci::enable(function);
-            let transport = PciTransport::new::<DirectMap, _>(&mut pci::root(), function);
+            // SAFETY: each device is found once. `Function` also reaches it, for MSI-X, but disturbs
+            // only the choice of queue, which the transport makes anew before each use.
+            let transport =
+                unsafe { PciTransport::new::<DirectMap, _>(&mut pci::root(), function) };
             let transport = ManuallyDrop::new(transport.map_err(unusable)?.into());
             let (_, common) = structure(function, VIRTIO_PCI_CAP_COMMON_CFG)?;
             // SAFETY: they are this device's registers.
