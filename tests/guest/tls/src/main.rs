@@ -8,7 +8,7 @@ use std::net::{TcpListener, TcpStream};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let identity = rcgen::generate_simple_self_signed(["localhost".into()])?;
     let certificate = identity.cert.der().clone();
-    let key = PrivateKeyDer::Pkcs8(identity.key_pair.serialize_der().into());
+    let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
     let mut roots = RootCertStore::empty();
     roots.add(certificate.clone())?;
     #[expect(deprecated, reason = "rustls advises against ring, which is what this tests")]
