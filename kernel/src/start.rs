@@ -3,7 +3,7 @@
 use crate::machine::boot::Handover;
 use crate::machine::console::{self, note};
 use crate::machine::tables::{self, TrapStacks};
-use crate::machine::{PreemptGuard, acpi, apic, clock, cpu, crash, image, random, smp};
+use crate::machine::{PreemptGuard, acpi, apic, clock, cpu, crash, image, pci, random, smp};
 use crate::memory::{frames, stack_pool};
 use crate::sched::spawn::{self, Options};
 use crate::sched::{
@@ -45,6 +45,7 @@ fn start_burrow(guard: PreemptGuard, handover: &Handover) -> ! {
     // Stacks and the heap.
     let start_page = frames::init(handover, unwind::is_panicking);
     tables::load(&guard, TrapStacks::new(fixed_stack));
+    pci::init();
     drivers::serial::use_shared_memory();
     log!("{} MiB of memory", runtime::mem_stats().total >> 20);
 

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use burrow_tests::{Outcome, Run, Session, guest};
+use burrow_tests::{Outcome, Run, Session, example, guest};
 use tempfile::NamedTempFile;
 
 fn disk_of(bytes: u64) -> NamedTempFile {
@@ -33,6 +33,19 @@ fn with_fault(run: Run, disk: &NamedTempFile, event: &str) -> Run {
          file.inject-error.0.errno=5,file.inject-error.0.event={event}"
     );
     with_drive(run, &options)
+}
+
+/// See `pci::init`. A program that uses no device shows what happens before other cores start.
+#[test]
+fn starting_a_disk_moves_no_registers() {
+    let moves = |run: Run| {
+        let disk = disk_of(4 << 20);
+        let outcome = run.disk(&disk).qemu_args(["-trace", "pci_update_mappings_*"]).run();
+        outcome.succeeds().stderr.matches("pci_update_mappings_").count()
+    };
+    let at_boot = moves(example("hello"));
+    assert_ne!(at_boot, 0);
+    assert_eq!(moves(check("anywhere")), at_boot);
 }
 
 #[test]

@@ -37,7 +37,6 @@ pub fn find(wanted: DeviceType) -> impl Iterator<Item = Result<Device>> {
     let functions = pci::functions().into_iter();
     functions.filter(move |(_, info)| virtio_device_type(info) == Some(wanted)).map(
         |(function, _)| {
-            pci::enable(function);
             // SAFETY: each device is found once. `Function` also reaches it, for MSI-X, but disturbs
             // only the choice of queue, which the transport makes anew before each use.
             let transport =
@@ -87,7 +86,7 @@ fn structure(function: DeviceFunction, kind: u8) -> Result<(u8, usize)> {
     let locate = |at: u8| {
         let [bar, offset] = [CAPABILITY_BAR, CAPABILITY_OFFSET]
             .map(|field| ConfigPorts.read_word(function, at + field));
-        Some((at, pci::bar(function, bar as u8)?.0 + offset as usize))
+        Some((at, pci::bar(function, bar as u8)? + offset as usize))
     };
     pci::root()
         .capabilities(function)

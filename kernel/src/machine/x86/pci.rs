@@ -2,7 +2,6 @@
 
 use super::apic;
 use super::cpu::{self, Interrupt};
-use crate::machine::crash::fatal;
 use crate::machine::lock::SpinLock;
 use alloc::vec::Vec;
 use core::ops::Range;
@@ -12,11 +11,17 @@ use virtio_drivers::transport::pci::bus::{
 };
 use x86_64::instructions::port::Port;
 
+const VIRTIO_VENDOR: u16 = 0x1af4;
+
 /// The address port and the data port. An access uses both, hence the lock.
 static PORTS: SpinLock<(Port<u32>, Port<u32>)> =
     SpinLock::new((Port::new(0xcf8), Port::new(0xcfc)));
 
 pub struct ConfigPorts;
+
+/// For code that would measure a base address register, which [`init`] forbids. It finds the address,
+/// and a size that reaches to the end of memory.
+pub struct ReadOnly;
 
 impl ConfigPorts {
     fn access<R>(function: DeviceFunction, offset: u8, f: impl FnOnce(&mut Port<u32>) -> R) -> R {
@@ -45,8 +50,39 @@ impl ConfigurationAccess for ConfigPorts {
     }
 }
 
-pub fn root() -> PciRoot<ConfigPorts> {
-    PciRoot::new(ConfigPorts)
+impl ConfigurationAccess for ReadOnly {
+    fn read_word(&self, function: DeviceFunction, offset: u8) -> u32 {
+        ConfigPorts.read_word(function, offset)
+    }
+
+    fn write_word(&mut self, _: DeviceFunction, _: u8, _: u32) {}
+
+    unsafe fn unsafe_clone(&self) -> Self {
+        Self
+    }
+}
+
+pub fn root() -> PciRoot<ReadOnly> {
+    PciRoot::new(ReadOnly)
+}
+
+/// Makes every virtio device reachable. Call it before the other cores start.
+///
+/// To place or measure a device's registers changes the machine's map of memory. If another core uses its
+/// APIC just then, QEMU 7.2 may send the access elsewhere, or crash. So this is never done later.
+pub fn init() {
+    let mut root = PciRoot::new(ConfigPorts);
+    // Between RAM and the I/O APIC, on both of QEMU's PCs.
+    let mut unused = 0xe000_0000..0xfec0_0000;
+    for (function, info) in functions() {
+        // A bridge passes on neither a device's transfers nor its interrupts until it is enabled.
+        if info.header_type == HeaderType::PciPciBridge
+            || info.vendor_id == VIRTIO_VENDOR && place(&mut root, function, &mut unused)
+        {
+            let (_, command) = root.get_status_command(function);
+            root.set_command(function, command | Command::MEMORY_SPACE | Command::BUS_MASTER);
+        }
+    }
 }
 
 /// Every function, also those behind bridges such as PCIe root ports. The firmware has numbered the
@@ -58,9 +94,6 @@ pub fn functions() -> Vec<(DeviceFunction, DeviceFunctionInfo)> {
     while let Some((function, info)) = all.get(next).cloned() {
         next += 1;
         if info.header_type == HeaderType::PciPciBridge {
-            // Without this, a bridge passes on neither a device's transfers nor its interrupts.
-            let (_, command) = root().get_status_command(function);
-            root().set_command(function, command | Command::MEMORY_SPACE | Command::BUS_MASTER);
             let [_, bus_behind, ..] = ConfigPorts.read_word(function, BUS_NUMBERS).to_le_bytes();
             if bus_behind > function.bus {
                 all.extend(root().enumerate_bus(bus_behind));
@@ -70,30 +103,30 @@ pub fn functions() -> Vec<(DeviceFunction, DeviceFunctionInfo)> {
     all
 }
 
-/// Lets the function's registers be reached, and lets it reach memory. It gets the addresses that
-/// the firmware has not given it: the smallest firmware gives none.
-pub fn enable(function: DeviceFunction) {
-    /// Between RAM and the I/O APIC, on both of QEMU's PCs.
-    static UNUSED: SpinLock<Range<u64>> = SpinLock::new(0xe000_0000..0xfec0_0000);
-    let mut root = root();
+/// Gives a function the addresses that the firmware has not: the smallest firmware gives none. Returns
+/// whether it has them all.
+fn place(
+    root: &mut PciRoot<ConfigPorts>,
+    function: DeviceFunction,
+    unused: &mut Range<u64>,
+) -> bool {
     for (index, bar) in (0..).zip(root.bars(function).unwrap_or_default()) {
         if let Some((0, size)) = bar.and_then(|bar| bar.memory_address_size()) {
-            let mut unused = UNUSED.lock();
             let address = unused.start.next_multiple_of(size);
             if address + size > unused.end || function.bus != 0 {
-                fatal!("the firmware has given PCI device {function} no address");
+                return false;
             }
             unused.start = address + size;
             root.set_bar_32(function, index, address as u32);
         }
     }
-    root.set_command(function, Command::MEMORY_SPACE | Command::BUS_MASTER);
+    true
 }
 
-/// The physical address and size of the memory of a base address register.
-pub fn bar(function: DeviceFunction, index: u8) -> Option<(usize, usize)> {
-    let (address, size) = root().bar_info(function, index).ok()??.memory_address_size()?;
-    Some((address as usize, size as usize))
+/// The physical address in a base address register.
+pub fn bar(function: DeviceFunction, index: u8) -> Option<usize> {
+    let (address, _) = root().bar_info(function, index).ok()??.memory_address_size()?;
+    (address != 0).then_some(address as usize)
 }
 
 /// Turns on MSI-X, and returns the physical address of the function's table of messages.
@@ -104,7 +137,7 @@ pub fn enable_messages(function: DeviceFunction) -> Option<usize> {
     const BAR_BITS: u32 = 0b111;
     let offset = root().capabilities(function).find(|capability| capability.id == MSI_X)?.offset;
     let [control, table] = [offset, offset + 4].map(|at| ConfigPorts.read_word(function, at));
-    let address = bar(function, (table & BAR_BITS) as u8)?.0 + (table & !BAR_BITS) as usize;
+    let address = bar(function, (table & BAR_BITS) as u8)? + (table & !BAR_BITS) as usize;
     ConfigPorts.write_word(function, offset, control & !MASK_ALL | ENABLE);
     Some(address)
 }
@@ -115,13 +148,15 @@ pub fn message(interrupt: Interrupt) -> [u32; 4] {
     [address, 0, interrupt.vector().into(), 0]
 }
 
-/// The physical address of the memory of this `size` that an `ivshmem` device shares with the host.
+/// The physical address of the memory of this `size` that an `ivshmem` device shares with the host. It
+/// measures, so it too is for before the other cores start.
 pub fn shared_memory(size: usize) -> Option<usize> {
-    const IVSHMEM: (u16, u16) = (0x1af4, 0x1110);
-    let memory = |function| bar(function, 2).filter(|&(_, found)| found == size);
-    let (function, _) = root().enumerate_bus(0).find(|(function, info)| {
-        (info.vendor_id, info.device_id) == IVSHMEM && memory(*function).is_some()
-    })?;
-    enable(function);
-    Some(memory(function)?.0)
+    const IVSHMEM: (u16, u16) = (VIRTIO_VENDOR, 0x1110);
+    let is_shared =
+        |(_, info): &(_, DeviceFunctionInfo)| (info.vendor_id, info.device_id) == IVSHMEM;
+    root().enumerate_bus(0).filter(is_shared).find_map(|(function, _)| {
+        let memory = PciRoot::new(ConfigPorts).bar_info(function, 2).ok()??;
+        bar(function, 2)
+            .filter(|_| memory.memory_address_size().is_some_and(|it| it.1 == size as u64))
+    })
 }
