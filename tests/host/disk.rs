@@ -113,19 +113,23 @@ fn disks_are_numbered_as_given_and_no_other_is_taken_for_one() {
     check("open").run().stdout_has("NotFound: there is no disk 0");
 }
 
+fn behind_a_root_port() -> Run {
+    check("open")
+        .qemu_args(["-device", "pcie-root-port,id=bridge"])
+        .qemu_args(["-drive", "if=none,id=own,driver=null-co,size=1024"])
+        .qemu_args(["-device", "virtio-blk-pci,drive=own,serial=burrow0,bus=bridge"])
+}
+
 #[test]
 fn a_disk_works_behind_a_root_port() {
-    check("open")
-        .qemu_args([
-            "-device",
-            "pcie-root-port,id=bridge",
-            "-drive",
-            "if=none,id=own,driver=null-co,size=1024",
-        ])
-        .qemu_args(["-device", "virtio-blk-pci,drive=own,serial=burrow0,bus=bridge"])
-        .run()
-        .succeeds()
-        .stdout_has("1024\n");
+    behind_a_root_port().run().succeeds().stdout_has("1024\n");
+}
+
+#[test]
+fn a_disk_that_can_get_no_address_says_why() {
+    // This firmware numbers the buses, and gives out no addresses.
+    let outcome = behind_a_root_port().qemu_args(["-bios", "qboot.rom"]).run();
+    outcome.succeeds().stdout_has("the firmware has given it no address");
 }
 
 #[test]

@@ -17,6 +17,18 @@ const VIRTIO_VENDOR: u16 = 0x1af4;
 static PORTS: SpinLock<(Port<u32>, Port<u32>)> =
     SpinLock::new((Port::new(0xcf8), Port::new(0xcfc)));
 
+static VIRTIO: spin::Once<Vec<Function>> = spin::Once::new();
+
+/// A virtio device, as [`init`] has left it.
+pub struct Function {
+    pub place: DeviceFunction,
+    pub info: DeviceFunctionInfo,
+    /// The physical addresses behind each base address register, or `None` if it could not be given any.
+    pub bars: Option<Bars>,
+}
+
+pub type Bars = [Option<Range<usize>>; 6];
+
 pub struct ConfigPorts;
 
 /// For code that would measure a base address register, which [`init`] forbids. It finds the address,
@@ -74,20 +86,31 @@ pub fn init() {
     let mut root = PciRoot::new(ConfigPorts);
     // Between RAM and the I/O APIC, on both of QEMU's PCs.
     let mut unused = 0xe000_0000..0xfec0_0000;
-    for (function, info) in functions() {
+    let mut virtio = Vec::new();
+    for (place, info) in functions() {
         // A bridge passes on neither a device's transfers nor its interrupts until it is enabled.
-        if info.header_type == HeaderType::PciPciBridge
-            || info.vendor_id == VIRTIO_VENDOR && place(&mut root, function, &mut unused)
-        {
-            let (_, command) = root.get_status_command(function);
-            root.set_command(function, command | Command::MEMORY_SPACE | Command::BUS_MASTER);
+        if info.header_type == HeaderType::PciPciBridge {
+            enable(&mut root, place);
+        } else if info.vendor_id == VIRTIO_VENDOR {
+            let bars = assign(&mut root, place, &mut unused).inspect(|_| enable(&mut root, place));
+            virtio.push(Function { place, info, bars });
         }
     }
+    VIRTIO.call_once(|| virtio);
+}
+
+pub fn virtio() -> &'static [Function] {
+    VIRTIO.wait()
+}
+
+fn enable(root: &mut PciRoot<ConfigPorts>, function: DeviceFunction) {
+    let (_, command) = root.get_status_command(function);
+    root.set_command(function, command | Command::MEMORY_SPACE | Command::BUS_MASTER);
 }
 
 /// Every function, also those behind bridges such as PCIe root ports. The firmware has numbered the
 /// buses, and given each bridge its addresses.
-pub fn functions() -> Vec<(DeviceFunction, DeviceFunctionInfo)> {
+fn functions() -> Vec<(DeviceFunction, DeviceFunctionInfo)> {
     const BUS_NUMBERS: u8 = 0x18;
     let mut all = Vec::from_iter(root().enumerate_bus(0));
     let mut next = 0;
@@ -103,43 +126,47 @@ pub fn functions() -> Vec<(DeviceFunction, DeviceFunctionInfo)> {
     all
 }
 
-/// Gives a function the addresses that the firmware has not: the smallest firmware gives none. Returns
-/// whether it has them all.
-fn place(
+/// Gives a function the addresses that the firmware has not: the smallest firmware gives none.
+fn assign(
     root: &mut PciRoot<ConfigPorts>,
     function: DeviceFunction,
     unused: &mut Range<u64>,
-) -> bool {
-    for (index, bar) in (0..).zip(root.bars(function).unwrap_or_default()) {
-        if let Some((0, size)) = bar.and_then(|bar| bar.memory_address_size()) {
-            let address = unused.start.next_multiple_of(size);
+) -> Option<Bars> {
+    let mut bars = Bars::default();
+    for (index, bar) in (0..).zip(root.bars(function).ok()?) {
+        let Some((mut address, size)) = bar.and_then(|bar| bar.memory_address_size()) else {
+            continue;
+        };
+        if address == 0 {
+            address = unused.start.next_multiple_of(size);
             if address + size > unused.end || function.bus != 0 {
-                return false;
+                return None;
             }
             unused.start = address + size;
             root.set_bar_32(function, index, address as u32);
         }
+        bars[usize::from(index)] = Some(address as usize..(address + size) as usize);
     }
-    true
+    Some(bars)
 }
 
-/// The physical address in a base address register.
-pub fn bar(function: DeviceFunction, index: u8) -> Option<usize> {
-    let (address, _) = root().bar_info(function, index).ok()??.memory_address_size()?;
-    (address != 0).then_some(address as usize)
-}
+impl Function {
+    pub fn bar(&self, index: u8) -> Option<Range<usize>> {
+        self.bars.as_ref()?.get(usize::from(index))?.clone()
+    }
 
-/// Turns on MSI-X, and returns the physical address of the function's table of messages.
-pub fn enable_messages(function: DeviceFunction) -> Option<usize> {
-    const MSI_X: u8 = 0x11;
-    const ENABLE: u32 = 1 << 31;
-    const MASK_ALL: u32 = 1 << 30;
-    const BAR_BITS: u32 = 0b111;
-    let offset = root().capabilities(function).find(|capability| capability.id == MSI_X)?.offset;
-    let [control, table] = [offset, offset + 4].map(|at| ConfigPorts.read_word(function, at));
-    let address = bar(function, (table & BAR_BITS) as u8)? + (table & !BAR_BITS) as usize;
-    ConfigPorts.write_word(function, offset, control & !MASK_ALL | ENABLE);
-    Some(address)
+    /// Turns on MSI-X, and returns the physical address of the table of messages.
+    pub fn enable_messages(&self) -> Option<usize> {
+        const MSI_X: u8 = 0x11;
+        const ENABLE: u32 = 1 << 31;
+        const MASK_ALL: u32 = 1 << 30;
+        const BAR_BITS: u32 = 0b111;
+        let offset = root().capabilities(self.place).find(|it| it.id == MSI_X)?.offset;
+        let [control, table] = [offset, offset + 4].map(|at| ConfigPorts.read_word(self.place, at));
+        let address = self.bar((table & BAR_BITS) as u8)?.start + (table & !BAR_BITS) as usize;
+        ConfigPorts.write_word(self.place, offset, control & !MASK_ALL | ENABLE);
+        Some(address)
+    }
 }
 
 /// An entry for that table, unmasked, that raises `interrupt` on the boot core.
@@ -148,15 +175,9 @@ pub fn message(interrupt: Interrupt) -> [u32; 4] {
     [address, 0, interrupt.vector().into(), 0]
 }
 
-/// The physical address of the memory of this `size` that an `ivshmem` device shares with the host. It
-/// measures, so it too is for before the other cores start.
+/// The physical address of the memory of this `size` that an `ivshmem` device shares with the host.
 pub fn shared_memory(size: usize) -> Option<usize> {
-    const IVSHMEM: (u16, u16) = (VIRTIO_VENDOR, 0x1110);
-    let is_shared =
-        |(_, info): &(_, DeviceFunctionInfo)| (info.vendor_id, info.device_id) == IVSHMEM;
-    root().enumerate_bus(0).filter(is_shared).find_map(|(function, _)| {
-        let memory = PciRoot::new(ConfigPorts).bar_info(function, 2).ok()??;
-        bar(function, 2)
-            .filter(|_| memory.memory_address_size().is_some_and(|it| it.1 == size as u64))
-    })
+    const IVSHMEM: u16 = 0x1110;
+    let shared = virtio().iter().filter(|it| it.info.device_id == IVSHMEM);
+    Some(shared.filter_map(|it| it.bar(2)).find(|memory| memory.len() == size)?.start)
 }
