@@ -10,7 +10,7 @@ use crate::machine::{PreemptGuard, console::Stream, context, cpu, world::WORLD};
 use crate::memory::{stack::Peeker, stack_pool};
 use crate::sched::model::goroutine::{self, Goroutine, Identity, State};
 use crate::sched::model::{M, counters, settings, trace};
-use crate::sched::run::{preempt, wake};
+use crate::sched::run::{cores, preempt, wake};
 use crate::support::reference::Ref;
 use burrow_abi::boot::ALL_GOROUTINES;
 use burrow_abi::trace::Event;
@@ -210,7 +210,9 @@ fn scheduler_stack(report: &mut Report, core: usize, peeker: &Peeker) {
     // The chain of frames leads on into the goroutine that last switched here. It is cut off, with the
     // one address of that goroutine's that is on g0.
     let stack_of = |address| stack_pool::containing(address).map(|stack| stack.top());
-    let is_here = |address| stack_of(address).is_none_or(|top| top == m.g0_top.get());
+    // Under the memory lock, the chain begins on the core's own stack.
+    let tops = [m.g0_top.get(), cores::stack(core)];
+    let is_here = |address| stack_of(address).is_none_or(|top| tops.contains(&top));
     let walk = || frame.walk(|at| peeker.word(at).filter(|_| is_here(at)));
     report.line(format_args!("\ngoroutine 0 [the scheduler, on M{} and core {core}]:", m.id));
     walk().take(walk().count().max(2) - 1).collect::<Backtrace>().write(report);

@@ -16,7 +16,8 @@ use crate::sched::model::thread::{self, M, Thread};
 use crate::sched::model::{devices, pool, timer, trace};
 use crate::support::list::List;
 use burrow_abi::trace::Event;
-use core::{cell::Cell, sync::atomic::AtomicBool, sync::atomic::Ordering::Relaxed};
+use core::cell::Cell;
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// How long an M keeps its core while others wait for one.
 const TURN: Nanos = MILLISECOND;
@@ -37,11 +38,11 @@ static CONTENDED: AtomicBool = AtomicBool::new(false);
 /// The time from which this core lets the line of callers go first again.
 static CALLERS_TURN: PerCore<Cell<Nanos>> = per_core!(Cell::new(0));
 /// The top of the stack that a core uses between Ms.
-static STACK: PerCore<Cell<usize>> = per_core!(Cell::new(0));
+static STACK: PerCore<AtomicUsize> = per_core!(AtomicUsize::new(0));
 
 /// Gives the boot core, which is running m0, its own stack.
 pub fn init_boot_core(guard: &PreemptGuard, stack: usize) {
-    STACK.get(guard).set(stack);
+    STACK.get(guard).store(stack, Relaxed);
     // SAFETY: m0 is on its g0.
     unsafe { context::lend_stack(guard, Some(stack)) };
     trace::emit(|| Event::CoreEnter);
@@ -54,8 +55,13 @@ pub fn add_thread() {
 
 /// What a further core does once it has started on `stack`.
 pub fn run(guard: PreemptGuard, stack: usize) -> ! {
-    STACK.get(&guard).set(stack);
+    STACK.get(&guard).store(stack, Relaxed);
     next_thread(&guard).jump()
+}
+
+/// The top of `core`'s own stack.
+pub fn stack(core: usize) -> usize {
+    STACK.of(core).load(Relaxed)
 }
 
 pub(super) fn are_contended() -> bool {
@@ -122,7 +128,7 @@ pub(super) fn share(guard: &mut PreemptGuard, m: M) {
 fn switch_away(guard: &mut PreemptGuard, m: M, put_away: impl FnOnce(&mut Cores) + 'static) {
     m.charge(clock::now());
     trace::emit(|| Event::CoreLeave);
-    let stack = STACK.get(guard).get();
+    let stack = STACK.get(guard).load(Relaxed);
     // SAFETY: the core's own stack is unused while it runs an M, and `put_away` borrows nothing.
     unsafe {
         m.context.switch(guard, stack, move |guard| {
@@ -178,7 +184,7 @@ fn enter(guard: &PreemptGuard, m: M) -> Resume {
     profile::resume(guard);
     // SAFETY: the core leaves its stack by this return. An M in line is new, or has switched away.
     unsafe {
-        context::lend_stack(guard, Some(STACK.get(guard).get()));
+        context::lend_stack(guard, Some(STACK.get(guard).load(Relaxed)));
         m.context.resume()
     }
 }
