@@ -52,6 +52,11 @@ pub fn program(path: impl Into<PathBuf>) -> Run {
     Run::new(path.into())
 }
 
+/// The release of Rust that builds guests.
+pub fn guest_rust() -> &'static str {
+    include_str!("../../kernel/rust-toolchain.toml").split('"').nth(1).unwrap()
+}
+
 /// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

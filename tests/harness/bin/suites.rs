@@ -49,9 +49,8 @@ fn package(folder: &Path, rest: &str) {
 
 /// The host's side of a comparison has the same `std` as the guest's.
 fn guest_tool(name: &str) -> Command {
-    let release = include_str!("../../../kernel/rust-toolchain.toml").split('"').nth(1).unwrap();
     let mut tool = Command::new(name);
-    tool.env("RUSTUP_TOOLCHAIN", release);
+    tool.env("RUSTUP_TOOLCHAIN", burrow_tests::guest_rust());
     tool
 }
 

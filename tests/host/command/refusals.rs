@@ -66,11 +66,18 @@ fn no_rust_or_no_rust_src() {
         build.args(["build", "tour", "-o", "disk.img"]).current_dir(&folder);
         Outcome::of(build.env("PATH", folder.path()).env("BURROW_CACHE", "cache"))
     };
-    build().has_status(125).stderr_has("run `rustup toolchain install 1.95.0 -c rust-src");
+    let release = burrow_tests::guest_rust();
+    build()
+        .has_status(125)
+        .stderr_has(&format!("run `rustup toolchain install {release} -c rust-src"));
 
     // This is the real rustc, but for a sysroot that is empty.
-    let script = r#"printf '#!/bin/sh\nexec %s --sysroot=. "$@"\n' "$(rustc +1.95.0 --print sysroot)/bin/rustc" >rustc
-        chmod +x rustc"#;
-    crate::shell(folder.path(), script).succeeds();
-    build().has_status(125).stderr_has("run `rustup component add --toolchain 1.95.0 rust-src");
+    let script = format!(
+        r#"printf '#!/bin/sh\nexec %s --sysroot=. "$@"\n' "$(rustc +{release} --print sysroot)/bin/rustc" >rustc
+        chmod +x rustc"#
+    );
+    crate::shell(folder.path(), &script).succeeds();
+    build()
+        .has_status(125)
+        .stderr_has(&format!("run `rustup component add --toolchain {release} rust-src"));
 }
